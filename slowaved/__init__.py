@@ -1,0 +1,1 @@
+"""The daemon. Imports point one way: `api` and `jobs` → `memory` → `retrieval` → `store`."""

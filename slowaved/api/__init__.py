@@ -1,0 +1,1 @@
+"""The method table and its doors: RPC, MCP and HTTP."""

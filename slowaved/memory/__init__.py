@@ -1,0 +1,1 @@
+"""The rules of memory. Knows nothing of sockets or wire formats."""

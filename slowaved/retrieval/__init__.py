@@ -1,0 +1,1 @@
+"""Turns text into features, keeps them in per-scope indexes, and ranks them against a query."""
