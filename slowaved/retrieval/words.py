@@ -1,0 +1,133 @@
+"""Text as keywords: folding, splitting, stemming, and the hashed form that is stored.
+
+The stored form is a little-endian uint32 array: the text's `Trait` bits, then its terms in order. It holds
+no readable text. A change to what `analyze` returns needs the stored forms to be rebuilt.
+"""
+
+import re
+import threading
+import unicodedata
+from enum import IntFlag
+from functools import lru_cache
+from zlib import crc32
+
+import numpy as np
+import Stemmer
+from numpy.typing import NDArray
+
+from slowaved.retrieval.vocabulary import FIRST_PERSON, IRREGULAR, STOP_WORDS, TIME_WORDS
+
+__all__ = ["STOP_WORDS", "TERM", "Trait", "analyze", "fold", "overlap", "pieces", "terms", "words"]
+
+TERM = np.dtype("<u4")
+# A longer run is a hash or a blob. Its start identifies it, and the cache below stays small.
+MAX_WORD_CHARS = 64
+CACHED_WORDS = 16_384
+
+_HAN = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f"
+# Thai, Lao, Myanmar, Khmer and kana have no spaces; Hangul glues particles to its words.
+UNSPACED = f"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\uac00-\ud7af{_HAN}"
+# `\w` leaves out the vowel signs of Indic scripts. The suffixes keep `F#` and `C++` apart from `F` and `C`.
+_PIECE = re.compile(rf"[{UNSPACED}]+|(?:[^\W{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+(?:(?:#|\+\+)(?!\w))?")
+_ASCII_PIECE = re.compile(r"\w+(?:(?:#|\+\+)(?!\w))?", re.ASCII)
+_CONTRACTION = re.compile(r"['’](?:s|t|d|m|ll|re|ve)\b", re.IGNORECASE)
+# The second branch splits `HTTPServer` and leaves `URLs` whole.
+JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})|_+")
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
+_UNDECOMPOSED = str.maketrans("øØłŁđĐı", "oOlLdDi")
+_is_unspaced = re.compile(f"[{UNSPACED}]").match
+_is_han = re.compile(f"[{_HAN}]").match
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()  # A stemmer keeps its work in the object.
+
+
+class Trait(IntFlag):
+    """What a text is like, apart from its subject."""
+
+    ASKS = 1
+    FIRST_PERSON = 2
+    TELLS_TIME = 4
+
+
+def fold(text: str) -> str:
+    """The text without accents and width variants. Case stays, because it splits identifiers."""
+    if text.isascii():
+        return text
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+    return unicodedata.normalize("NFC", bare).translate(_UNDECOMPOSED)
+
+
+def pieces(text: str) -> list[str]:
+    """The words and identifiers of a text as they are spelt, and unspaced runs whole."""
+    text = _CONTRACTION.sub("", fold(text))
+    return (_ASCII_PIECE if text.isascii() else _PIECE).findall(text)
+
+
+def words(text: str) -> list[str]:
+    """The stemmed, folded content words in order, with identifiers split."""
+    return [word for piece in pieces(text) for word in _split(piece)]
+
+
+def terms(text: str) -> list[int]:
+    """The hash of each of `words(text)`."""
+    return [_hash(word) for word in words(text)]
+
+
+def compounds(text: str) -> list[int]:
+    """The hash of each identifier taken whole, by which `GitHub` and `github` meet."""
+    return [term for piece in pieces(text) for term in _features(piece[:MAX_WORD_CHARS])[1]]
+
+
+def analyze(text: str, speaker: str | None = None) -> bytes:
+    """Every lexical feature of a text, in the stored form."""
+    traits = int(Trait.ASKS) if text.rstrip().endswith(("?", "？")) else 0
+    ordered = terms(speaker) if speaker else []
+    whole: list[int] = []
+    for piece in pieces(text):
+        if len(piece) > MAX_WORD_CHARS:
+            parts, joined, trait = _features.__wrapped__(piece)
+        else:
+            parts, joined, trait = _features(piece)
+        ordered += parts
+        whole += joined
+        traits |= trait
+    return np.array([traits, *ordered, *whole], TERM).tobytes()
+
+
+def stored_terms(lexical: bytes) -> NDArray[np.uint32]:
+    return np.frombuffer(lexical, TERM, offset=TERM.itemsize)
+
+
+def overlap(first: set[int], lexical: bytes) -> float:
+    """The cosine of two sets of terms, which stands in for that of two vectors."""
+    second = set(stored_terms(lexical).tolist())
+    return float(len(first & second) / max(len(first) * len(second), 1) ** 0.5)
+
+
+def _hash(word: str) -> int:
+    return crc32(word.encode())
+
+
+def _stem(word: str) -> str:
+    word = word[:MAX_WORD_CHARS]
+    with _stemmer_lock:
+        return str(_stemmer.stemWord(IRREGULAR.get(word, word)))
+
+
+def _split(piece: str) -> list[str]:
+    if _is_unspaced(piece):
+        # Without a dictionary, overlapping pairs stand in for words. One Han character is often a word too.
+        pairs = [piece[at : at + 2] for at in range(len(piece) - 1)]
+        return pairs + [char for char in piece if _is_han(char) or not pairs]
+    parts = (part.casefold() for part in JOINT.split(piece))
+    return [_stem(part) for part in parts if part and part not in STOP_WORDS]
+
+
+@lru_cache(CACHED_WORDS)
+def _features(piece: str) -> tuple[tuple[int, ...], tuple[int, ...], int]:
+    """The terms of a piece's parts, that of the whole if it has several, and its traits."""
+    plain = piece.casefold()
+    whole = (_hash(_stem(plain.replace("_", ""))),) if JOINT.search(piece) else ()
+    traits = Trait.FIRST_PERSON * (plain in FIRST_PERSON) | Trait.TELLS_TIME * (plain in TIME_WORDS)
+    return tuple(map(_hash, _split(piece))), whole, traits
