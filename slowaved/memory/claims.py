@@ -388,6 +388,11 @@ def _differs_in_one_value(old: Statement, new: Statement) -> bool:
     if not gone and not come:
         marks = _qualifications(old), _qualifications(new)
         return bool(marks[0] - marks[1] and marks[1] - marks[0]) or _roles_differ(old, new)
+    # Another verb with another object, or a number of another kind, is another fact about the subject.
+    left, brought = set(old.content) - set(new.content), set(new.content) - set(old.content)
+    is_other_fact = old.words & new.words <= old.subject and len(left) > 1 and len(come) > 1
+    if is_other_fact or (left & old.numbers and brought & new.numbers):
+        return False
     # Two prohibitions, or two things that something offers, add up.
     if old.negations or not stemmed(english.ADDITIVE).isdisjoint(old.words):
         return False

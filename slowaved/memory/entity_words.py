@@ -61,7 +61,7 @@ HEADS = {
         ),
         "service",
     ),
-    **dict.fromkeys(_set("package library lib sdk crate module plugin"), "package"),
+    **dict.fromkeys(word_set("package library lib sdk crate module plugin"), "package"),
     "team": "name",
 }
 EXTENSIONS = word_set(
