@@ -67,6 +67,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _CONTRACTION = re.compile(r"(?i)n't\b|'(?:s|re|ve|ll|d|m)\b")
+_MARK_RUN = re.compile(r"([^\w\s\x00-\x7f]{32})")
 _CLIPPED = {"ca": "can", "wo": "will"}
 _THOUSANDS = re.compile(r",(?=\d{3}\b)")
 
@@ -89,6 +90,13 @@ def stemmed(table: frozenset[str]) -> frozenset[str]:
     return frozenset(stems(word)[0] for word in table)
 
 
+def composed(text: str) -> str:
+    """The text in NFC. Normalising is quadratic in a run of combining marks, so such runs go in pieces."""
+    if text.isascii():
+        return text
+    return "".join(unicodedata.normalize("NFC", piece) for piece in _MARK_RUN.split(text))
+
+
 def is_ordinary(word: str) -> bool:
     """Whether the word's case can be put down to its place in a sentence, a heading or emphasis."""
     return word.isalpha() and (word[1:] == word[1:].lower() or word.isupper())
@@ -100,7 +108,7 @@ def read(text: str) -> Statement:
 
 
 def terms_of(text: str) -> list[Term]:
-    plain = unicodedata.normalize("NFC", text).replace("’", "'")
+    plain = composed(text).replace("’", "'")
     plain = _CONTRACTION.sub(lambda match: " not" if match[0][0] in "nN" else "", plain)
     return _join(_scan(f"{plain}\n", in_code=False))
 

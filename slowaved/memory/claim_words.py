@@ -46,7 +46,7 @@ CHANGE_WORDS = word_set(
     " previously henceforth correction discontinued rewritten rewrote ported"
 )
 CHANGE_PHRASES = word_set(
-    "no+longer any+more took+over taken+over going+forward these+days cut+to up+from down+from"
+    "no+longer any+more took+over taken+over going+forward is+gone are+gone   cut+to up+from down+from"
 )
 
 # Verbs common in notes. They end a sentence's subject, or show that it is an order and has none.

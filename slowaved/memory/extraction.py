@@ -4,13 +4,13 @@ A wrong entity joins unrelated notes, while a missed one costs only a hop, so th
 """
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from slowaved.memory import entity_words as english
-from slowaved.retrieval.words import STOP_WORDS
+from slowaved.memory.claim_terms import composed
+from slowaved.retrieval.words import STOP_WORDS, UNSPACED
 
 MAX_ENTITIES = 32
 MAX_RELATIONS = 64
@@ -43,11 +43,11 @@ class _Mention(NamedTuple):
 
 
 # Unspaced scripts are left out of words, so that "运行rsync脚本" yields `rsync`.
-_LETTER = r"[^\W\u0e00-\u0eff\u2e80-\ud7ff]"
+_LETTER = rf"[^\W{UNSPACED}]"
 _TOKEN = re.compile(
     rf"`[^`\n]{{1,{MAX_NAME_CHARS}}}+`"
     rf"|(?:(?<!\w)[~.]{{0,2}}/\.?|(?<![\w.])[.@$])?{_LETTER}++(?:(?:://|::|/\.|[./@-]|'(?=t\b)){_LETTER}++)*+"
-    r"(?:\(\)|\+\+|#)?|'s\b|[^\w\s]|\n|\w++"
+    rf"(?:\(\)|\+\+|#)?|'s\b|[{UNSPACED}]++|[^\w\s]|\n"
 )
 _REDACTED = re.compile(r"\[REDACTED:\w+\]")
 _NOT_IN_KEY = re.compile(r"[^\w+#]|_")
@@ -69,7 +69,7 @@ _NO_NAME = _GRAMMAR | english.COMMON | _VERBS
 
 def entity(name: str) -> Entity:
     """The entity of that name. Its key is the same for PaymentService and "the payment service"."""
-    name = " ".join(unicodedata.normalize("NFC", name).strip().strip("`").split())
+    name = " ".join(composed(name).strip().strip("`").split())
     article, _, rest = name.partition(" ")
     if rest and article.lower() in english.ARTICLES:
         name = rest
@@ -139,7 +139,7 @@ def keys_in(query: str) -> list[str]:
 
 
 def _tokens(text: str) -> list[str]:
-    return _TOKEN.findall(_REDACTED.sub(";", unicodedata.normalize("NFC", text).replace("’", "'")))
+    return _TOKEN.findall(_REDACTED.sub(";", composed(text).replace("’", "'")))
 
 
 def _mentions(tokens: list[str]) -> Iterator[_Mention]:
@@ -192,9 +192,9 @@ def _is_alternative(token: str) -> bool:
 
 def _capitalised(tokens: list[str], at: int) -> _Mention:
     end = at + 1
-    while end - at < MAX_NAME_WORDS and _word(tokens, end) not in _NO_NAME and _is_title(tokens[end]):
+    while end < min(at + MAX_NAME_WORDS, len(tokens)) and _is_title(tokens[end]):
         end += 1
-    if _word(tokens, end) in english.HEADS and tokens[end].istitle():
+    if _word(tokens, end) in english.HEADS:
         end += 1
     opens_sentence = _word(tokens, at - 1) in _SENTENCE_ENDS
     following = [_word(tokens, end + step) for step in range(3)]
@@ -214,7 +214,8 @@ def _capitalised(tokens: list[str], at: int) -> _Mention:
 
 
 def _is_title(token: str) -> bool:
-    return token.istitle() and token.isalpha() and len(token) < MAX_NAME_CHARS // MAX_NAME_WORDS
+    is_word = token.isalpha() and len(token) < MAX_NAME_CHARS // MAX_NAME_WORDS
+    return is_word and token.istitle() and token.lower() not in _NO_NAME
 
 
 def _relations(tokens: list[str], mentions: list[_Mention]) -> Iterator[Relation]:

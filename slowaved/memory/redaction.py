@@ -64,6 +64,14 @@ def _is_password(match: re.Match[str]) -> bool:
     value = match["secret"]
     if len(value) < MIN_PASSWORD_CHARS or not value.isascii() or not _is_literal(value):
         return False
+    # With only a space before it, the value is usually the next word of a sentence.
+    is_flag = match.string.endswith("--", 0, match.start())
+    if (
+        match["link"] in (" ", " to ")
+        and not is_flag
+        and (_is_wordy(value) or value.lower() == value.upper())
+    ):
+        return False
     if re.search(r"[\d!@#$%^&*+]", value):
         return " " not in value or "=" in match["link"]
     # Plain letters could be prose or a variable, unless the syntax says that they are the value itself.

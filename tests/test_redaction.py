@@ -1,0 +1,115 @@
+"""Redaction. Every credential here is made up at run time, so that no scanner finds one in the source."""
+
+import random
+import string
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from slowaved.memory.redaction import redact
+
+
+def noise(length: int, alphabet: str = string.ascii_letters + string.digits) -> str:
+    return "".join(random.Random(length).choices(alphabet, k=length - 1)) + "7"
+
+
+def key_line(edge: str) -> str:
+    return f"-----{edge} RSA {'private key'.upper()}-----"
+
+
+TOKENS = [
+    ("github_token", "ghp_" + noise(36)),
+    ("github_token", "github_pat_" + noise(82)),
+    ("gitlab_token", "glpat-" + noise(20)),
+    ("aws_key", "AKIA" + noise(16, string.ascii_uppercase)),
+    ("google_key", "AIza" + noise(35)),
+    ("openai_key", "sk-" + noise(48)),
+    ("openai_key", "sk-proj-" + noise(90)),
+    ("anthropic_key", "sk-ant-api03-" + noise(93)),
+    ("slack_token", f"xoxb-{noise(12, string.digits)}-{noise(24)}"),
+    ("stripe_key", "sk_live_" + noise(24)),
+    ("npm_token", "npm_" + noise(36)),
+    ("pypi_token", "pypi-" + noise(70)),
+    ("huggingface_token", "hf_" + noise(34)),
+    ("jwt", f"eyJ{noise(30)}.eyJ{noise(50)}.{noise(43)}"),
+]
+KEY_BODY = "\n".join(noise(64 + line) for line in range(3))
+
+
+@pytest.mark.parametrize(("kind", "token"), TOKENS, ids=[kind for kind, _ in TOKENS])
+@pytest.mark.parametrize("frame", ["{}", "Use {}.", "TOKEN={} make", '"a\\n{}"', "密钥是{}。", "Bearer {}"])
+def test_a_provider_token_is_replaced_and_named(kind: str, token: str, frame: str) -> None:
+    assert redact(frame.format(token)) == (frame.format(f"[REDACTED:{kind}]"), [kind])
+
+
+@pytest.mark.parametrize(
+    ("kind", "frame", "secret"),
+    [
+        ("url_password", "postgres://app:{}@db.internal:5432/app", noise(9)),
+        ("url_password", "redis://:{}@cache", f"{noise(4)}@{noise(5)}"),
+        ("authorization", "-H 'Authorization: Bearer {}'", noise(32)),
+        ("authorization", "Authorization: Basic {}", noise(22) + "=="),
+        ("password", "DB_PASSWORD={} make", noise(10)),
+        ("password", "DB_PASSWORD={}", "correct" + "horse"),
+        ("password", '{{"password": "{}", "user": "app"}}', noise(10)),
+        ("password", "The password is {}.", "hunter" + "2"),
+        ("password", "the password for the staging box is {}, ask Dana", noise(8) + "!"),
+        ("password", "login?password={}&next=home", noise(11)),
+        ("password", "mysql --password {} app", noise(11)),
+        ("password", "curl -u app:{} localhost", noise(11)),
+        ("secret", "api_key: {}", noise(32, "0123456789abcdef")),
+        ("secret", "aws_secret_access_key = {}", f"{noise(13)}/{noise(26)}"),
+        ("secret", "my API key is `{}`", noise(24)),
+        ("private_key", "Key:\n{}\nKeep it.", f"{key_line('BEGIN')}\n{KEY_BODY}\n{key_line('END')}"),
+        ("private_key", "{}\nThat was all of it.", f"{key_line('BEGIN')}\n{KEY_BODY}"),
+        ("private_key", "It ends:\n{}", f"{KEY_BODY}\n{key_line('END')}"),
+    ],
+)
+def test_a_secret_is_known_by_its_place(kind: str, frame: str, secret: str) -> None:
+    assert redact(frame.format(secret)) == (frame.format(f"[REDACTED:{kind}]"), [kind])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Fixed in commit {noise(40, '0123456789abcdef')}",
+        "The idempotency key is 123e4567-e89b-12d3-a456-426614174000",
+        "The token is refreshed hourly, and the password is required.",
+        "The password is base64-encoded; the password is argon2id",
+        "password=$DB_PASSWORD token=${TOKEN} api_key=<your-key> secret={{ vault.secret }}",
+        'password = os.environ["DB_PASSWORD"]',
+        "password=settings.db_password2 token=next_page_token_v2",
+        "password: str, token: Optional[str], max_tokens=4096",
+        "private_key: /etc/ssl/private/server2024.pem",
+        "secret: payments-db-credentials-v2",
+        "postgres://app:${PASSWORD}@db and https://host:8080/a@b",
+        "Authorization: Bearer YOUR_API_TOKEN",
+        "Use Bearer authentication with sk-learn-compatible-estimators",
+        "The password reset flow broke in 2024-03; reset the password 2024-03-01",
+        "ghp_" + "x" * 36,
+        f"The file starts with {key_line('BEGIN')} and ends with {key_line('END')}.",
+    ],
+)
+def test_other_text_is_left_alone(text: str) -> None:
+    assert redact(text) == (text, [])
+
+
+FRAGMENTS = [token for _, token in TOKENS] + [
+    *("password", "token", "=", ": ", " is ", '"', " ", "\n", "://", ":", "@", "Bearer ", "[REDACTED:jwt]"),
+    *(noise(14), key_line("BEGIN"), key_line("END"), KEY_BODY),
+]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=10).map("".join))
+def test_redacting_twice_changes_nothing(text: str) -> None:
+    cleaned, kinds = redact(text)
+    assert redact(cleaned) == (cleaned, [])
+    assert bool(kinds) == (cleaned != text)
+
+
+@pytest.mark.parametrize("run", ["a", "eyJ-", "password=", "://a:", "token ", key_line("BEGIN")])
+def test_a_token_is_found_after_a_long_run(run: str) -> None:
+    token = TOKENS[0][1]
+    assert token not in redact(f"{run * (100_000 // len(run))} {token}")[0]
