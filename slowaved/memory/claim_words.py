@@ -46,7 +46,7 @@ CHANGE_WORDS = word_set(
     " previously henceforth correction discontinued rewritten rewrote ported"
 )
 CHANGE_PHRASES = word_set(
-    "no+longer any+more took+over taken+over going+forward is+gone are+gone   cut+to up+from down+from"
+    "no+longer any+more took+over taken+over going+forward is+gone are+gone cut+to up+from down+from"
 )
 
 # Verbs common in notes. They end a sentence's subject, or show that it is an order and has none.
@@ -106,7 +106,7 @@ FAMILIES = tuple(
 # Nouns after which a number names one of a series, and is no quantity.
 LABELS = word_set(
     "ticket issue pr bug note item step task case incident number fact entry record story phase sprint"
-    " chapter rule adr rfc memory order customer tenant shard"
+    " chapter rule adr rfc memory order customer tenant shard batch"
 )
 
 _ONES = (

@@ -63,7 +63,8 @@ MIN_REPEATED_SHARE = 0.75
 MAX_PASSAGE_TERMS = 60
 # The most passages of one width that hold the same sentence.
 PASSAGE_OVERLAP = 4
-CACHED_TEXTS = 16
+# One text is held against several claims in a row. A long one takes megabytes, so few are kept.
+CACHED_TEXTS = 2
 
 # Full-width forms and ligatures are the same letters; NFKC as a whole would also turn x² into x2.
 _VARIANT_FORMS = re.compile("[\ufb00-\ufb06\uff01-\uffef]{1,64}")

@@ -204,7 +204,10 @@ def _capitalised(tokens: list[str], at: int) -> _Mention:
         or _word(tokens, at - 1) in english.PERSON_LEADS
     )
     # A bare singular subject is a name ("Redis is down"), unless it is an abstract noun ("Training is slow").
-    is_subject = following[0] in (*english.SINGULAR_VERBS, "'s") and not tokens[at].endswith(_NOUN_ENDINGS)
+    is_singular = following[0] in (*english.SINGULAR_VERBS, "'s") or (
+        following[0] == "can" and tokens[at][-1] != "s"
+    )
+    is_subject = is_singular and not tokens[at].endswith(_NOUN_ENDINGS)
     if opens_sentence and end - at > 1 and not (is_person or is_subject or following[0] in _VERBS):
         end = at + 1  # "Ask Priya", "Restart Redis": the first capital is only the sentence's.
     found = entity(" ".join(tokens[at:end]))
@@ -276,11 +279,13 @@ def _can_relate(tokens: list[str], subject: _Mention, target: _Mention) -> bool:
     is_bare_target = _word(tokens, target.start - 1) not in english.ARTICLES and (
         not after[0].isalnum() or after in _GRAMMAR
     )
+    # In "recording on Android runs in X" it is not Android that runs.
+    is_governed = _word(tokens, subject.start - 1 - (before in english.ARTICLES)) in english.PREPOSITIONS
     is_plural = not subject.is_sure and _word(tokens, subject.end) in english.PLURAL_VERBS
     return (
         subject.entity.key != target.entity.key
         and not is_plural
-        and _word(tokens, subject.start - 1 - (before in english.ARTICLES)) not in english.PREPOSITIONS
+        and (not is_governed or _word(tokens, subject.end + 1) == "which")
         and (is_marked(subject) or is_whole_subject)
         and (target.is_sure or is_bare_target)
         and (is_marked(subject) or is_marked(target) or after in _SENTENCE_ENDS)
