@@ -70,7 +70,9 @@ class AsyncClient(Methods):
         timeout: float = DEFAULT_TIMEOUT,
         start: bool = True,
     ) -> None:
-        self._opener = Connection(database, folder=folder, scope=scope, agent=agent, timeout=timeout, start=start)
+        self._opener = Connection(
+            database, folder=folder, scope=scope, agent=agent, timeout=timeout, start=start
+        )
         self._pipeline: _Pipeline | None = None
         self._opening = anyio.Lock()
         self._ids = count()
@@ -112,4 +114,5 @@ class AsyncClient(Methods):
                 with anyio.CancelScope(shield=True):
                     peer = await anyio.to_thread.run_sync(self._opener.open)
                     self._pipeline = _Pipeline(await anyio.abc.UNIXSocketStream.from_socket(peer))
+            assert self._pipeline
             return self._pipeline

@@ -9,10 +9,12 @@ import threading
 import time
 
 from slowave_client import service
+from slowave_client.connection import Connection
 from slowave_client.errors import Unavailable
 from slowave_client.places import Places, make_private_folder
 from slowave_client.system import POLL_SECONDS, is_running, take_lock
 
+STOP_SECONDS = 30
 MAX_LOG_BYTES = 4 * 2**20
 # -P keeps the current folder, which may be anyone's repository, off the import path.
 DAEMON_COMMAND = [sys.executable, "-P", "-m", "slowaved"]
@@ -74,6 +76,22 @@ def daemon_environment() -> dict[str, str]:
     """The daemon serves everyone, so it takes no scope, agent, repository or manager from who came first."""
     foreign = ("SLOWAVE_", "GIT_", "LISTEN_", "NOTIFY_SOCKET", "WATCHDOG_")
     return {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
+
+
+def stop(places: Places) -> int | None:
+    """Stops the store's daemon, through its manager if it has one. Returns its pid, or None if none ran."""
+    try:
+        with Connection(places.database, start=False) as daemon:
+            managed = service.manages(places) and (status := daemon.call("status"))["managed"]
+            pid: int = status["pid"] if managed else daemon.call("shutdown")["pid"]
+    except Unavailable as error:
+        if error.data.get("running", True):
+            raise
+        return None
+    if managed:
+        service.stop(places, STOP_SECONDS)
+    wait_until_stopped(places, STOP_SECONDS, pid)
+    return pid
 
 
 def wait_until_stopped(places: Places, seconds: float, pid: int) -> None:

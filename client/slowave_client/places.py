@@ -51,6 +51,17 @@ class Places:
         tied = None if database or not folder else tied_database(folder)
         return cls(database or tied or named or os.path.join(home or default_home(), DATABASE_NAME))
 
+    def backup_file(self, stamp: str) -> str:
+        return os.path.join(self.backups, f"{self.name}.{stamp}.db")
+
+    def backup_files(self) -> list[str]:
+        """This database's backups, oldest first. Another database may share the folder."""
+        import re
+
+        ours = re.compile(rf"{re.escape(self.name)}\.\d{{8}}-\d{{6}}-\d{{6}}(-replaced)?\.db")
+        names = os.listdir(self.backups) if os.path.isdir(self.backups) else []
+        return [os.path.join(self.backups, name) for name in sorted(names) if ours.fullmatch(name)]
+
     def _socket(self) -> str:
         beside = f"{self.database}.sock"
         if len(os.fsencode(beside)) <= MAX_SOCKET_BYTES:

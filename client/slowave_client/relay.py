@@ -122,7 +122,9 @@ class Relay:
 
     def _connect(self) -> socket.socket:
         # Claude Code may start the server elsewhere than in the project.
-        connection = Connection(self._database, folder=os.environ.get("CLAUDE_PROJECT_DIR"), agent=self._agent)
+        connection = Connection(
+            self._database, folder=os.environ.get("CLAUDE_PROJECT_DIR"), agent=self._agent
+        )
         try:
             self._daemon = connection.open(mcp=True)
         except TimeoutError:

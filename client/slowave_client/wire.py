@@ -25,8 +25,7 @@ class Garbage(Exception):
 
 
 class Oversized(Garbage):
-    def __init__(self, head: bytes) -> None:
-        self.head = head
+    """The frame at the start of `Frames.pending` is too long or too deeply nested."""
 
 
 class Frames:
@@ -35,30 +34,30 @@ class Frames:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._scanner = msgpack.Unpacker(max_buffer_size=limit + 2 * READ_BYTES)
-        self._pending = bytearray()
+        self.pending = bytearray()
         self._offset = 0
 
     def feed(self, data: bytes) -> Iterator[bytes]:
-        self._pending += data
+        self.pending += data
         try:
             self._scanner.feed(data)
-            while self._pending:
+            while self.pending:
                 self._scanner.skip()
                 size = self._scanner.tell() - self._offset
                 if size > self._limit:
                     break
                 self._offset += size
-                frame = bytes(self._pending[:size])
-                del self._pending[:size]
+                frame = bytes(self.pending[:size])
+                del self.pending[:size]
                 yield frame
         except (msgpack.OutOfData, msgpack.BufferFull):
             pass
         except msgpack.StackError:
-            raise Oversized(bytes(self._pending[:_HEAD_BYTES])) from None
+            raise Oversized from None
         except (ValueError, msgpack.UnpackException) as error:
             raise Garbage from error
-        if len(self._pending) > self._limit:
-            raise Oversized(bytes(self._pending[:_HEAD_BYTES]))
+        if len(self.pending) > self._limit:
+            raise Oversized
 
 
 def request_id(frame: bytes) -> int | None:
@@ -89,7 +88,7 @@ def read_request(frame: bytes) -> tuple[str, dict[str, Any]]:
 
     try:
         # Bad UTF-8 is let through as surrogates, so that validation can name the field that holds it.
-        _, _, method, params = msgpack.unpackb(
+        *_, method, params = msgpack.unpackb(
             frame, unicode_errors="surrogateescape", object_hook=count, list_hook=count
         )
     except (ValueError, msgpack.UnpackException) as error:
@@ -117,7 +116,9 @@ def pack_request(msgid: int, method: str, arguments: dict[str, Any]) -> bytes:
 
 
 def oversized() -> TooLarge:
-    return TooLarge(f"a request may take at most {MAX_REQUEST_BYTES // 2**20} MiB and 1,024 levels of nesting")
+    return TooLarge(
+        f"a request may take at most {MAX_REQUEST_BYTES // 2**20} MiB and 1,024 levels of nesting"
+    )
 
 
 def pack_response(msgid: int, outcome: object) -> bytes:

@@ -37,30 +37,37 @@ def describe(folder: str) -> dict[str, object] | None:
     return None if folder in too_wide else {"path": _printable(folder), "git": False}
 
 
-def tie_file(folder: str) -> str:
-    """Where a tie for `folder` goes: inside `.git`, it moves with the repository and is never committed."""
+def tie(folder: str, database: str) -> None:
+    """Inside `.git`, a tie moves with the repository, serves its worktrees and is never committed."""
     folder = os.path.realpath(folder)
-    shared = next(filter(None, map(_git_folder, _upwards(folder))), None)
-    workspace = describe(folder)
-    return os.path.join(shared if shared and workspace and workspace["git"] else folder, TIE_NAME)
+    in_git = (describe(folder) or {}).get("git")
+    holder = next(filter(None, map(_git_folder, _upwards(folder)))) if in_git else folder
+    descriptor = os.open(
+        os.path.join(holder, TIE_NAME), os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
+    )
+    with open(descriptor, "wb") as file:
+        os.fchmod(descriptor, 0o600)
+        file.write(os.fsencode(database) + b"\n")
 
 
 def find_tie(folder: str) -> str | None:
     for ancestor in _upwards(os.path.realpath(folder)):
         for holder in filter(None, (_git_folder(ancestor), ancestor)):
-            if os.path.lexists(tie := os.path.join(holder, TIE_NAME)):
-                return tie
+            if os.path.lexists(path := os.path.join(holder, TIE_NAME)):
+                return path
     return None
 
 
 def tied_database(folder: str) -> str | None:
-    if not (tie := find_tie(folder)):
+    if not (path := find_tie(folder)):
         return None
     # A tie that came with a clone or a download would hand this user's memories to its author's database.
-    info = os.lstat(tie)
+    info = os.lstat(path)
     private = info.st_uid == os.getuid() and not info.st_mode & 0o077
-    if not private or not os.path.isabs(database := _read(tie)):
-        raise InvalidInput(f"{tie} was not written by `slowave isolate`; delete it, or run that command again")
+    if not private or not os.path.isabs(database := _read(path)):
+        raise InvalidInput(
+            f"{path} was not written by `slowave isolate`; delete it, or run that command again"
+        )
     return database
 
 

@@ -1,0 +1,3 @@
+from slowave_client.main import main
+
+main()

@@ -1,0 +1,3 @@
+from slowaved.main import main
+
+main()

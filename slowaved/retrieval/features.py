@@ -1,0 +1,73 @@
+"""What is derived from a text for searching: computing it, storing it, and comparing two stored texts."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from slowaved.retrieval.models import NO_SPACE, Model
+from slowaved.retrieval.vectors import cosines
+from slowaved.retrieval.words import analyze, overlap, stored_terms
+from slowaved.store.rows import EACH, Db, each
+
+_OTHER_SPACE = "(space < ?1 OR space > ?1)"  # Unlike `!=`, this uses the index.
+
+
+class Features(NamedTuple):
+    space: int
+    lexical: bytes
+    vectors: bytes | None = None
+    tokens: bytes | None = None
+
+
+def compute(model: Model | None, text: str, speaker: str | None = None) -> Features:
+    """Runs the model, so never call it while holding the store."""
+    lexical = analyze(text, speaker)
+    if model is None:
+        return Features(NO_SPACE, lexical)
+    return Features(model.space, lexical, *model.encoder.embed(text, speaker))
+
+
+def save(db: Db, memory_id: int, features: Features) -> None:
+    db.execute("INSERT OR REPLACE INTO features VALUES (?, ?, ?, ?)", (memory_id, *features[:3]))
+    if features.tokens is not None:
+        db.execute("INSERT OR REPLACE INTO tokens VALUES (?, ?)", (memory_id, features.tokens))
+
+
+def load(db: Db, ids: Iterable[int], space: int) -> dict[int, Features]:
+    """Without token bits, and without the vectors of any other space."""
+    sql = f"SELECT memory_id, lexical, iif(space = ?, vectors) FROM features WHERE memory_id IN {EACH}"
+    rows = db.execute(sql, (space, each(ids)))
+    return {memory_id: Features(space, lexical, vectors) for memory_id, lexical, vectors in rows}
+
+
+def load_tokens(db: Db, ids: Iterable[int], space: int) -> dict[int, bytes]:
+    sql = f"SELECT memory_id, bits FROM tokens JOIN features USING (memory_id) WHERE memory_id IN {EACH}"
+    return dict(db.execute(f"{sql} AND +space = ?", (each(ids), space)))
+
+
+def unindexed(db: Db, space: int, limit: int) -> list[tuple[int, str, str | None]]:
+    """Id, text and speaker of memories that have no vector in this space."""
+    sql = "SELECT id, content, speaker FROM features JOIN memories ON id = memory_id"
+    return list(db.execute(f"{sql} WHERE {_OTHER_SPACE} LIMIT ?2", (space, limit)))
+
+
+def count_unindexed(db: Db, space: int) -> int:
+    condition = "space = ?1" if space == NO_SPACE else _OTHER_SPACE
+    return int(db.execute(f"SELECT count(*) FROM features WHERE {condition}", (space,)).get)
+
+
+def similarities(texts: list[Features], dimensions: int) -> list[list[float]]:
+    """Of each pair: the cosine of their first passages, or their shared wording where one has no vector."""
+    blank = bytes(dimensions)
+    vectors = [(text.vectors or blank)[:dimensions] for text in texts]
+    matrix = np.frombuffer(b"".join(vectors), np.int8).reshape(len(texts), dimensions)
+    table: list[list[float]] = (
+        cosines(matrix, matrix).tolist() if dimensions else [[0.0] * len(texts) for _ in texts]
+    )
+    for row, vector in enumerate(vectors):
+        if vector == blank:
+            terms = set(stored_terms(texts[row].lexical).tolist())
+            for column, other in enumerate(texts):
+                table[row][column] = table[column][row] = overlap(terms, other.lexical)
+    return table
