@@ -15,7 +15,7 @@ import structlog
 from pydantic import BaseModel, ValidationError, create_model
 
 from slowave_client.errors import NotFound, SlowaveError
-from slowaved.api import admin
+from slowaved.api import admin, overview
 from slowaved.api.services import ServiceCall, Services
 from slowaved.logs import fault
 from slowaved.memory import (
@@ -102,6 +102,7 @@ METHODS = {
     "scopes.unmerge": Method(merging.unmerge),
     "jobs.run": Method(admin.run_job),
     "status": Method(admin.status),
+    "overview": Method(overview.overview, bulk=True),
     "dashboard": Method(admin.open_dashboard),
     "hello": Method(admin.hello),
     "shutdown": Method(admin.shutdown),

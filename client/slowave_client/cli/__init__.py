@@ -19,8 +19,9 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "correct": ("edit", "retire", "revive", "confirm", "forget"),
     },
     "Organise": {"profiles": ("profile",), "scopes": ("scope", "isolate")},
-    "Move data": {"backups": ("backup", "restore")},
+    "Move data": {"transfer": ("import", "export"), "backups": ("backup", "restore")},
     "Run": {
+        "hosts": ("setup", "uninstall", "doctor"),
         "daemon": ("start", "stop", "restart", "status", "job", "dashboard", "hook", "completion"),
         "demo": ("demo",),
     },
