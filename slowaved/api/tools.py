@@ -21,11 +21,10 @@ of you come first. An empty result means that nothing applies. Pass on to the us
 
 class Tool(NamedTuple):
     description: str
-    # The arguments that a model may give, each with its help. All others come from the connection.
+    # The arguments that a model may give, each with its help, if its name needs any.
+    # All others come from the connection.
     arguments: dict[str, str]
 
-
-_SCOPE = "kind:id. Leave out to use the workspace's"
 
 TOOLS = {
     "activate": Tool(
@@ -34,11 +33,11 @@ TOOLS = {
         {
             "task": "The request in the user's words, with any error text and file names",
             "initial_goal": "The goal in a few words",
-            "scope": _SCOPE,
+            "scope": "kind:id. Default: this workspace",
             "semantic_context": "More text to search by",
-            "task_context": "Facts about the task, as key: value",
+            "task_context": "",
             "continuity_id": "From an earlier activate in this conversation",
-            "page_size": "Leave out to get all that is relevant",
+            "page_size": "Default: all that apply",
         },
     ),
     "remember": Tool(
@@ -47,7 +46,7 @@ TOOLS = {
         "The reply's `conflicts` lists older notes that this one may contradict: if one is now wrong, "
         "repeat the call with its id in `supersedes`.",
         {
-            "session_id": "From activate",
+            "session_id": "",
             "content": "The claim, in a sentence or two",
             "type": "Standing rules are constraint, instruction or preference",
             "supersedes": "Ids of the notes that this replaces",
@@ -55,23 +54,23 @@ TOOLS = {
             "occurred_at": "RFC 3339, if it happened earlier",
             "relations": "Links between named things, such as depends_on or owns",
             "memories": "Several notes at once, each with the fields above; all are stored or none",
-            "scope": _SCOPE,
+            "scope": "",
         },
     ),
     "recall": Tool(
         "Search memory during a task, by meaning and by exact words. Ask a question, or paste an error or an "
         "identifier. Understands times such as 'last week'. A hit marked possibly_outdated has a newer rival.",
         {
-            "session_id": "From activate",
-            "query": "What you want to know",
+            "session_id": "",
+            "query": "",
             "since": "Date or RFC 3339 time",
-            "until": "Date or RFC 3339 time",
-            "page_size": "Leave out to get all that is relevant",
+            "until": "",
+            "page_size": "Default: all that apply",
             "continue_from": "From a reply with more_available; in place of query",
             "evidence": "full adds each hit's source record",
             "semantic_context": "More text to search by",
-            "task_context": "Facts about the task, as key: value",
-            "scope": _SCOPE,
+            "task_context": "",
+            "scope": "",
         },
     ),
     "feedback": Tool(
@@ -83,26 +82,26 @@ TOOLS = {
             "memory_feedback": "effect goes with used; stale_reason and replacement_memory_id with stale",
             "procedure_feedback": "contribution says how a used procedure helped",
             "coverage": "complete if every hit is assessed",
-            "retrieval_quality": "Free text",
+            "retrieval_quality": "",
             "missing": "What you needed and did not get",
             "items": "Several feedbacks at once, each with the fields above",
-            "scope": _SCOPE,
+            "scope": "",
         },
     ),
     "commit": Tool(
         "End the task, whether or not it succeeded. Records the outcome and your feedback. "
         "Add a procedure when the steps would help with a similar task.",
         {
-            "session_id": "From activate",
-            "outcome": "Of the task",
+            "session_id": "",
+            "outcome": "",
             "final_goal": "What the task turned out to be",
             "outcome_summary": "What was done and what is left, in a sentence or two",
             "feedback": "[{memory_id, assessment: used|irrelevant|stale}] and [{procedure_id, use: used|not_used, "
             "effect: helped|harmed}], as in slowave_feedback",
-            "verification": "How the result was checked",
+            "verification": "",
             "procedure": "Reusable steps, in order",
             "trajectory": "Up to 32 of {kind: action|observation, summary, status}",
-            "scope": _SCOPE,
+            "scope": "",
         },
     ),
 }
@@ -118,7 +117,7 @@ def input_schema(verb: str) -> dict[str, Any]:
     for name, description in TOOLS[verb].arguments.items():
         loose = {"type": "array", "items": {"type": "object"}}
         shape = loose if name in _LOOSE_LISTS else _compact(full["properties"][name], full.get("$defs", {}))
-        properties[name] = shape | {"description": description}
+        properties[name] = shape | {"description": description} if description else shape
     return {"type": "object", "properties": properties} | {
         key: full[key] for key in full.keys() & {"required"}
     }

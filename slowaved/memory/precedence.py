@@ -1,41 +1,44 @@
-"""What hits do to each other: a claim is shown once, home comes before abroad, and newer before older."""
+"""What hits do to each other: home comes before abroad, a claim is shown once, and newer before older."""
 
 from collections.abc import Callable
 
 from slowaved.memory import claims
 from slowaved.memory.hits import Hit
+from slowaved.memory.seeking import Seeker
 from slowaved.retrieval import features
-from slowaved.retrieval.library import Library
-from slowaved.retrieval.query import Query
 from slowaved.store import rows
-from slowaved.store.rows import Db, Memory
+from slowaved.store.rows import Memory
 
 # Two notes this alike speak of one subject, whether or not they agree.
 SAME_SUBJECT = 0.55
 # Comparing is quadratic, and a hit further down than this is not what the query is about.
-COMPARED_NOTES = 8
+COMPARED_NOTES = 6
 COMPARED_TURNS = 10
 SUPERSEDED_FLOOR, SUPERSEDED_NOTES = 0.3, 4
 
 
-def is_note(hit: Hit) -> bool:
-    return hit.memory.tier == "daily" and hit.memory.type != "outcome"
+def arrange(seeker: Seeker, hits: list[Hit]) -> None:
+    """Reorders the hits, which come best first, so that they still do."""
+    _put_home_first(seeker, hits)
+    _show_claims_once(seeker, hits)
+    _put_newer_first(seeker, hits)
+    _mark_repeating_turns(seeker, hits)
 
 
-def in_window(memory: Memory, query: Query) -> bool:
-    """For what reaches a reply by another way than a shelf, which applies `since` and `until` itself."""
-    time = memory.occurred_at
-    return (query.since is None or time >= query.since) and (query.until is None or time <= query.until)
+def _notes(hits: list[Hit]) -> list[Hit]:
+    return [
+        hit for hit in hits if hit.memory.tier == "daily" and hit.memory.type != "outcome" and not hit.dropped
+    ]
 
 
-def similarities(db: Db, library: Library, notes: list[Memory]) -> Callable[[Memory, Memory], float]:
-    stored = features.load(db, (note.id for note in notes), library.space)
+def _similarities(seeker: Seeker, hits: list[Hit]) -> Callable[[Hit, Hit], float]:
+    stored = features.load(seeker.db, {hit.memory.id for hit in hits}, seeker.library.space)
     position = {memory_id: at for at, memory_id in enumerate(stored)}
-    table = features.similarities(list(stored.values()), library.dimensions)
-    return lambda one, other: table[position[one.id]][position[other.id]]
+    table = features.similarities(list(stored.values()), seeker.library.dimensions)
+    return lambda one, other: table[position[one.memory.id]][position[other.memory.id]]
 
 
-def put_before(hits: list[Hit], first: Hit, second: Hit, signal: str) -> None:
+def _put_before(hits: list[Hit], first: Hit, second: Hit, signal: str) -> None:
     """`first` takes the place and the relevance of `second`, unless it is ahead already."""
     if first in hits:
         if hits.index(first) < hits.index(second):
@@ -45,67 +48,83 @@ def put_before(hits: list[Hit], first: Hit, second: Hit, signal: str) -> None:
     hits.insert(hits.index(second), first)
 
 
-def show_claims_once(hits: list[Hit], scope: str) -> None:
-    """The scope's own wording is the one that is shown."""
-    shown: dict[bytes, Hit] = {}
-    for hit in sorted(hits, key=lambda hit: hit.memory.scope != scope):
-        if hit.memory.claim and not hit.dropped:
-            kept = shown.setdefault(hit.memory.claim, hit)
-            if kept is not hit:
-                hit.dropped = f"the same claim as {kept.memory.ref}"
-                put_before(hits, kept, hit, "restatement")
+def _hit_for(memory: Memory, hits: list[Hit]) -> Hit:
+    return next((hit for hit in hits if hit.memory.id == memory.id), None) or Hit(memory, 0)
 
 
-def put_newer_first(db: Db, library: Library, hits: list[Hit], query: Query, threshold: float) -> None:
+def _put_home_first(seeker: Seeker, hits: list[Hit]) -> None:
+    notes = _notes(hits)
+    abroad = [hit for hit in notes if hit.memory.scope != seeker.scope and hit.relevance >= seeker.threshold]
+    at_home = [hit for hit in notes if hit.memory.scope == seeker.scope]
+    if abroad and at_home:
+        similarity = _similarities(seeker, abroad + at_home)
+        for foreign in abroad:
+            for local in at_home:
+                if similarity(foreign, local) >= SAME_SUBJECT:
+                    _put_before(hits, local, foreign, "own_scope")
+
+
+def _show_claims_once(seeker: Seeker, hits: list[Hit]) -> None:
+    """The scope's own wording is the one that is shown, and its verdict on one wording holds for all."""
+    first: dict[bytes | None, Hit] = {}
+    notes = (hit for hit in hits if hit.memory.tier == "daily" and hit.memory.status == "active")
+    for hit in sorted(notes, key=lambda hit: (hit.memory.scope != seeker.scope, not hit.dropped)):
+        if (shown := first.setdefault(hit.memory.claim, hit)) is not hit and not hit.dropped:
+            hit.dropped = f"the same claim as {shown.memory.ref}"
+            _put_before(hits, shown, hit, "restatement")
+
+
+def _put_newer_first(seeker: Seeker, hits: list[Hit]) -> None:
     """A successor that the query itself would miss is brought in, ahead of what it outdates."""
-    passing = [hit for hit in hits if is_note(hit) and not hit.dropped and hit.relevance >= threshold]
-    successors = rows.by_id(db, {hit.memory.outdated_by for hit in passing if hit.memory.outdated_by})
-    for hit in passing:
-        successor = successors.get(hit.memory.outdated_by or 0)
+    notes, now = _notes(hits), seeker.query.now
+    passing = [hit for hit in notes if hit.relevance >= seeker.threshold]
+    successors = rows.by_id(seeker.db, {hit.memory.outdated_by for hit in passing if hit.memory.outdated_by})
+    rivals = {hit.memory.id: hit for hit in notes[:COMPARED_NOTES]}
+    for at, hit in enumerate(passing):
         hit.outdated = bool(hit.memory.doubted)
-        if successor and _succeeds(successor, hit.memory, query.now):
+        successor = successors.get(hit.memory.outdated_by or 0)
+        if successor and _succeeds(successor, hit.memory, now):
             hit.outdated, hit.newer = True, successor.ref
-    older = passing[:COMPARED_NOTES]
-    rivals = {hit.memory.id: hit for hit in hits if is_note(hit) and not hit.dropped}
-    compared = list(rivals.values())[:COMPARED_NOTES]
-    for hit in older:
-        if hit.newer and (newer := successors[hit.memory.outdated_by or 0]) and in_window(newer, query):
-            compared.append(rivals.setdefault(newer.id, Hit(newer, 0)))
-    if not older or len(compared) < 2:
+            if (
+                at < COMPARED_NOTES
+                and seeker.admits(successor)
+                and not (rival := _hit_for(successor, hits)).dropped
+            ):
+                rivals.setdefault(successor.id, rival)
+    if not passing or len(rivals) < 2:
         return
-    similarity = similarities(db, library, [hit.memory for hit in older + compared])
-    for old in sorted(older, key=lambda hit: hit.memory.asserted_at):
-        for new in sorted(set(compared), key=lambda hit: hit.memory.asserted_at):
-            if not _succeeds(new.memory, old.memory, query.now):
-                continue
-            alike = similarity(old.memory, new.memory)
-            if alike >= claims.MIN_REPLACES_SIMILARITY and claims.replaces_for(
-                query.text, old.memory.content, new.memory.content, alike
+    by_age = sorted(rivals.values(), key=lambda hit: hit.memory.asserted_at)
+    similarity = _similarities(seeker, by_age)
+    for at, old in enumerate(by_age):
+        for new in by_age[at + 1 :] if old.relevance >= seeker.threshold else ():
+            alike = similarity(old, new)
+            if (
+                alike >= claims.MIN_REPLACES_SIMILARITY
+                and _succeeds(new.memory, old.memory, now)
+                and claims.replaces_for(seeker.query.text, old.memory.content, new.memory.content, alike)
             ):
                 old.outdated, old.newer = True, new.memory.ref
-                put_before(hits, new, old, "newer")
+                _put_before(hits, new, old, "newer")
 
 
-def mark_repeating_turns(db: Db, library: Library, hits: list[Hit], query: Query, scope: str) -> None:
+def _mark_repeating_turns(seeker: Seeker, hits: list[Hit]) -> None:
     """A turn that repeats a superseded note is as outdated as that note."""
-    turns = [hit for hit in hits if hit.memory.tier == "session" and not hit.dropped][:COMPARED_TURNS]
-    if not turns or not len(superseded := library.shelf(db, "superseded", scope)):
+    turns = [hit for hit in hits if hit.memory.tier == "session" and hit.relevance >= seeker.threshold]
+    if not turns or not len(superseded := seeker.library.shelf(seeker.db, "superseded", seeker.scope)):
         return
-    near = superseded.nearest(query, SUPERSEDED_FLOOR, SUPERSEDED_NOTES)
-    for old in rows.by_id(db, (memory_id for memory_id, _ in near)).values():
-        new = rows.memory(db, "id = ?", old.replaced_by or old.outdated_by)
-        if new and not _succeeds(new, old, query.now):
+    near = superseded.nearest(seeker.timeless, SUPERSEDED_FLOOR, SUPERSEDED_NOTES)
+    for old in rows.by_id(seeker.db, dict(near)).values():
+        new = rows.memory(seeker.db, "id = ?", old.replaced_by or old.outdated_by)
+        if new and not _succeeds(new, old, seeker.query.now):
             new = None
         if new is None and old.status == "active":
             continue
-        for turn in turns:
+        for turn in turns[:COMPARED_TURNS]:
             said = turn.memory.content
             if claims.repeats(said, old.content) and not (new and claims.repeats(said, new.content)):
                 turn.outdated, turn.newer = True, new.ref if new else None
-                if new and in_window(new, query):
-                    successor = next((hit for hit in hits if hit.memory.id == new.id), None) or Hit(new, 0)
-                    if not successor.dropped:
-                        put_before(hits, successor, turn, "newer")
+                if new and seeker.admits(new) and not (successor := _hit_for(new, hits)).dropped:
+                    _put_before(hits, successor, turn, "newer")
 
 
 def _succeeds(new: Memory, old: Memory, now: float) -> bool:

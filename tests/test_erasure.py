@@ -1,0 +1,174 @@
+"""Expiry, `forget`, redaction and backups: what is gone is in no file, and the rest is safe."""
+
+import secrets
+import shutil
+
+import pytest
+
+from harness import DAY, codes, contents, files_holding, ids, run, run_json
+from slowave_client import NotFound
+from slowaved.memory.fields import seconds
+
+MARK = "zebracorn"
+
+
+def whole_task(memory, agent=None):
+    """Puts the marker in every place that an agent can write to."""
+    other = memory.remember("The logo is teal")["memory_id"]
+    session = memory.activate(
+        f"fix the {MARK} logo", agent=agent, initial_goal=f"{MARK} goal", task_context={"k": MARK}
+    )
+    own = {"session_id": session["session_id"]}
+    memory.remember(f"{MARK}-service depends on {MARK}-api", **own)
+    memory.remember(f"The user likes {MARK}", tier="profile", **own)
+    memory.log([{"speaker": MARK, "content": f"we said {MARK}"}], agent=agent, conversation=MARK)
+    recall = memory.recall(f"teal logo {MARK}", **own)
+    stale = {"memory_id": other, "assessment": "stale", "reason": f"because {MARK}"}
+    memory.feedback(recall["retrieval_id"], memory_feedback=[stale], missing=[MARK], retrieval_quality=MARK)
+    procedure = {"summary": f"{MARK} steps", "steps": [{"summary": MARK}]}
+    memory.commit(session["session_id"], "success", outcome_summary=f"{MARK} done", procedure=procedure)
+
+
+def test_expiry_erases_all_that_the_agent_wrote_from_every_file(world, memory):
+    memory.assign_profile("private", "bot")
+    whole_task(memory, "bot")
+    keep = memory.remember("Backups run on Friday")["memory_id"]
+    backup = memory.run_job("backup")["path"]
+    assert backup in files_holding(world.home, MARK)
+
+    world.wait(days=7, seconds=1)
+    reply = memory.search(f"{MARK}-service", mode="debug")
+    assert MARK not in str(
+        [
+            reply,
+            memory.list(status="all"),
+            memory.list(tier="graph"),
+            memory.show("sch_1"),
+            memory.call("sessions.list"),
+        ]
+    )
+    assert memory.run_job("expire")["erased"] == 5
+    assert files_holding(world.home, MARK) == []
+
+    copy = world.home.parent / "restored.db"
+    run("--db", copy, "restore", backup)
+    assert ids(run_json("--db", copy, "list", "--all")) == [keep]
+
+
+def test_a_ttl_is_whole_days_from_the_write_and_the_profile_overrides_the_workspace(world, memory):
+    world.configure("[defaults]\nttlDays = 30")
+    memory.assign_profile("ephemeral", "bot")
+    memory.assign_profile("lean", "plain")
+    expiries = [
+        memory.show(memory.remember(f"Note of {agent}", agent=agent)["memory_id"])["expires_at"]
+        for agent in ("bot", "plain", None)
+    ]
+    assert [round(seconds(each) - world.time) for each in expiries] == [DAY, 30 * DAY, 30 * DAY]
+
+
+def test_restating_keeps_the_later_expiry_also_in_a_backup(world, memory):
+    memory.assign_profile("ephemeral", "bot")
+    note = memory.remember(f"{MARK} stays", agent="bot")["memory_id"]
+    backup = memory.run_job("backup")["path"]
+    memory.remember(f"{MARK} stays")
+    memory.remember(f"{MARK} stays", agent="bot")
+    world.wait(days=2)
+    assert memory.run_job("expire")["erased"] == 0
+    assert memory.show(note)["expires_at"] is None
+    assert backup in files_holding(world.home, MARK)
+
+
+def test_what_an_expired_replacement_retired_returns_in_doubt(world, memory):
+    memory.assign_profile("private", "bot")
+    old = memory.remember("Links are valid for 24 hours")["memory_id"]
+    memory.remember("Links are valid for 6 hours", supersedes=old, agent="bot")
+    world.wait(days=8)
+    memory.run_job("expire")
+    [hit] = memory.search("how long are links valid")["memories"]
+    assert (hit["memory_id"], hit["possibly_outdated"]) == (old, True)
+
+
+def test_forget_erases_one_entry_of_each_tier(world, memory):
+    note = memory.remember(f"{MARK}-service depends on ledger-api")["memory_id"]
+    memory.edit(note, f"{MARK}-service depends on audit-api")
+    memory.remember(f"ledger-api calls {MARK}-cache")
+    procedure = {"summary": f"Restart {MARK}", "steps": [{"summary": f"Drain {MARK}"}]}
+    done = memory.commit(memory.activate("tidy up")["session_id"], "success", procedure=procedure)
+    doomed = [
+        note,
+        memory.call("graph", entity=f"{MARK}-cache")["memory_id"],
+        memory.remember(f"The user likes {MARK}", tier="profile")["memory_id"],
+        *memory.log([{"speaker": "user", "content": f"I saw a {MARK}"}])["memory_ids"],
+        done["procedure_id"],
+    ]
+    session = memory.activate(f"{MARK}-service")["session_id"]
+    memory.recall(f"what is {MARK}-service?", session_id=session)
+    memory.run_job("backup")
+    for each in doomed:
+        assert memory.forget(each)["erased"]
+        with pytest.raises(NotFound):
+            memory.forget(each)
+    assert MARK not in str([memory.search(f"{MARK}-service", mode="debug"), memory.list(tier="graph")])
+    assert files_holding(world.home, MARK) == []
+
+
+def test_forget_lists_the_turns_that_repeat_it_and_can_erase_them(world, memory):
+    claim = f"The {MARK} door code is 4711"
+    said = [f"As I said, the {MARK} door code is 4711, okay?", "The door is green"]
+    turn, _ = memory.log([{"speaker": "user", "content": text} for text in said])["memory_ids"]
+    reply = memory.forget(memory.remember(claim)["memory_id"])
+    assert [each["memory_id"] for each in reply["repeating_turns"]] == [turn]
+    assert turn in memory.forget(memory.remember(claim)["memory_id"], turns=True)["erased"]
+    assert contents(memory.list()) == said[1:]
+    assert files_holding(world.home, MARK) == []
+
+
+def test_credentials_reach_no_file(world, memory):
+    token, commit = "ghp_" + secrets.token_hex(18), secrets.token_hex(20)
+    password = "Zx9" + secrets.token_hex(6)
+    session = memory.activate(f"use {token}", task_context={"db": {"password": password}})
+    own = {"session_id": session["session_id"]}
+    replies = [
+        session,
+        memory.remember(f"Deploy {commit} with {token}", **own),
+        memory.recall(token, **own),
+        memory.log([{"speaker": "user", "content": token}]),
+        memory.commit(
+            session["session_id"], "success", procedure={"summary": "x", "steps": [{"summary": token}]}
+        ),
+    ]
+    assert all(set(codes(reply)) == {"secret_redacted"} for reply in replies)
+    assert files_holding(world.home, token) == files_holding(world.home, password) == []
+    assert commit in memory.show(replies[1]["memory_id"])["content"]
+
+
+def test_backups_rotate_and_leave_another_databases_alone(world, memory):
+    world.configure("[backup]\nkeep = 2")
+    neighbour = run_json("--db", world.home / "slowave.db.2", "backup")["path"]
+    made = []
+    for _ in range(3):
+        world.wait(days=1)
+        made.append(memory.run_job("backup")["path"])
+    assert run_json("backup", "--list")["backups"] == made[1:]
+    assert sorted(map(str, (world.home / "backups").iterdir())) == sorted([*made[1:], neighbour])
+
+
+def test_restore_keeps_what_it_replaces_and_reuses_no_id(client):
+    client.remember("Before")
+    backup = client.run_job("backup")["path"]
+    later = client.remember("After")["memory_id"]
+    kept = run_json("restore", backup)["kept"]
+    assert contents(client.list()) == ["Before"]
+    assert client.remember("Newer")["memory_id"] != later
+    run("restore", kept)
+    assert contents(client.list()) == ["After", "Before"]
+
+
+def test_a_bad_backup_restores_nothing(client, home):
+    client.remember("Safe")
+    broken = shutil.copy(client.run_job("backup")["path"], home / "broken.db")
+    with open(broken, "r+b") as file:
+        file.seek(4096 * 6)
+        file.write(b"\xff" * 20_000)
+    assert "nothing was restored" in run("restore", broken, check=False).stderr
+    assert contents(client.list()) == ["Safe"]
