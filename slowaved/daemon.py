@@ -19,7 +19,7 @@ from slowave_client.version import VERSION
 from slowaved import manager
 from slowaved.api.rpc import RpcServer
 from slowaved.api.services import Services
-from slowaved.jobs import config
+from slowaved.jobs import config, watch
 from slowaved.logs import fault
 
 log = structlog.get_logger()
@@ -55,6 +55,7 @@ async def serve(core: Services, listening: socket.socket) -> None:
         tasks.start_soon(core.scheduler.serve)
         tasks.start_soon(core.http.serve, partial(_serve_http, core))
         tasks.start_soon(_keep_up, "config_watch", partial(_follow_config, core))
+        tasks.start_soon(_keep_up, "markdown_watch", partial(watch.follow, core))
         tasks.start_soon(_warm_up)
         tasks.start_soon(_feed_watchdog, core)
         core.http.configure(core.settings.http.port)
@@ -117,7 +118,7 @@ async def _follow_config(core: Services) -> None:
         core.scheduler.wake()
         core.http.configure(core.settings.http.port)
 
-    await config.follow(core, apply)
+    await config.follow(core, core.stop_requested, apply)
 
 
 async def _serve_http(core: Services, listener: socket.socket, ended: anyio.Event) -> None:

@@ -37,6 +37,8 @@ from slowaved.memory import (
 from slowaved.memory.core import Caller, Reply
 from slowaved.memory.fields import Shape, refusal
 from slowaved.memory.intake import admit
+from slowaved.transfer import methods as transfer
+from slowaved.transfer import tasks
 
 log = structlog.get_logger()
 
@@ -100,6 +102,11 @@ METHODS = {
     "scopes.dismiss": Method(fragmentation.dismiss),
     "scopes.merge": Method(merging.merge),
     "scopes.unmerge": Method(merging.unmerge),
+    "import": Method(transfer.import_path, bulk=True),
+    "export": Method(transfer.export, bulk=True),
+    "transfer.step": Method(tasks.step, bulk=True),
+    "watches.list": Method(transfer.list_watches),
+    "watches.end": Method(transfer.end_watch),
     "jobs.run": Method(admin.run_job),
     "status": Method(admin.status),
     "overview": Method(overview.overview, bulk=True),

@@ -68,7 +68,7 @@ CREATE INDEX memories_by_claim ON memories (claim) WHERE claim IS NOT NULL;
 CREATE INDEX memories_by_expiry ON memories (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX memories_by_review ON memories (review_at) WHERE review_at IS NOT NULL;
 CREATE INDEX memories_by_session ON memories (session_id) WHERE session_id IS NOT NULL;
-CREATE INDEX memories_by_source ON memories (source, scope) WHERE source IS NOT NULL;
+CREATE INDEX memories_by_conversation ON memories (conversation) WHERE conversation IS NOT NULL;
 CREATE INDEX memories_by_replacement ON memories (replaced_by) WHERE replaced_by IS NOT NULL;
 CREATE INDEX memories_by_successor ON memories (outdated_by) WHERE outdated_by IS NOT NULL;
 CREATE INDEX memories_superseded ON memories (scope) WHERE status = 'retired' OR outdated_by IS NOT NULL;
@@ -260,6 +260,15 @@ CREATE TABLE merges (
     at REAL NOT NULL,
     moved TEXT NOT NULL  -- JSON: what an undo must put back.
 ) STRICT;
+
+-- Which Markdown files state each note. `digest` is of the file's wording, which an edit of the note leaves.
+CREATE TABLE statements (
+    path TEXT NOT NULL,
+    digest BLOB NOT NULL,
+    memory_id INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
+    PRIMARY KEY (path, digest, memory_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX statements_by_memory ON statements (memory_id);
 
 -- Markdown files and folders that the daemon keeps in step.
 CREATE TABLE watches (

@@ -1,0 +1,91 @@
+"""Keeps the Markdown in the table `watches` in step: catches up on start, then follows the file system.
+
+An event only says that it is time to look. What changed is found by comparing the files with how they were
+last seen, so a missed or reordered event, or an editor's save by renaming, comes to the same.
+"""
+
+import os
+from contextlib import aclosing, suppress
+from importlib import import_module
+from typing import NamedTuple
+
+import anyio
+import structlog
+import watchfiles
+
+from slowaved.memory.core import Core
+from slowaved.store.turns import Interrupted
+
+log = structlog.get_logger()
+
+TABLE_POLL_SECONDS = 0.5  # Imports, merges and their undoing all change the table.
+STEP_MS, DEBOUNCE_MS = 200, 1600  # Files count as saved after one quiet step, or at last after the debounce.
+
+
+class Watch(NamedTuple):
+    path: str
+    scope: str
+    agent: str | None
+
+
+async def follow(core: Core) -> None:
+    seen: dict[Watch, dict[str, object]] = {}
+    with suppress(Interrupted):
+        while True:
+            if watches := await anyio.to_thread.run_sync(_watches, core):
+                seen = {watch: seen[watch] for watch in watches if watch in seen}
+                await anyio.to_thread.run_sync(import_module, "slowaved.transfer.watching")
+                await _follow_until_changed(core, watches, seen)
+            else:
+                await anyio.sleep(TABLE_POLL_SECONDS)
+
+
+def _watches(core: Core) -> list[Watch]:
+    with core.store.read() as db:
+        return [Watch(*row) for row in db.execute("SELECT path, scope, agent FROM watches")]
+
+
+async def _follow_until_changed(
+    core: Core, watches: list[Watch], seen: dict[Watch, dict[str, object]]
+) -> None:
+    """Returns when there are other watches, or other folders to watch."""
+    from slowaved.transfer import files, watching
+
+    def find_folders() -> set[str]:
+        return {folder for watch in watches for folder in watching.folders(watch.path)}
+
+    def matters(_: watchfiles.Change, path: str) -> bool:
+        return files.is_markdown(path) or path in folders or os.path.isdir(path)
+
+    def catch_up(watch: Watch) -> None:
+        seen[watch], report = watching.catch_up(core, *watch, seen.get(watch))
+        if report:
+            counts = {key: report[key] for key in ("files", "added", "updated", "retired")}
+            log.info("watch_synced", **counts, skipped=[problem["place"] for problem in report["problems"]])
+
+    folders = await anyio.to_thread.run_sync(find_folders)
+    # Each folder by itself, since a recursive watch would spend the system's allowance on node_modules.
+    events = watchfiles.awatch(
+        *folders,
+        watch_filter=matters,
+        recursive=False,
+        step=STEP_MS,
+        debounce=DEBOUNCE_MS,
+        rust_timeout=int(TABLE_POLL_SECONDS * 1000),
+        yield_on_timeout=True,
+        ignore_permission_denied=True,
+    )
+    is_first = True  # The first look comes once the watch is in place, so nothing falls between the two.
+    with suppress(FileNotFoundError):  # A folder went before it could be watched.
+        async with aclosing(events):
+            async for changes in events:
+                if await anyio.to_thread.run_sync(_watches, core) != watches:
+                    return
+                if changes or is_first:
+                    is_first = False
+                    for watch in watches:
+                        await anyio.to_thread.run_sync(catch_up, watch)
+                    # A folder that was deleted and made again has its old name, and has lost its watch.
+                    is_lost = any(kind is kind.deleted and path in folders for kind, path in changes)
+                    if is_lost or await anyio.to_thread.run_sync(find_folders) != folders:
+                        return

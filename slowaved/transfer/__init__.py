@@ -1,0 +1,1 @@
+"""Moving memory in and out: Markdown, transcripts, Slowave's database and our own export."""

@@ -1,0 +1,45 @@
+"""The RPC methods of import and export. Parsers are loaded on first use, to keep the daemon's start short."""
+
+import os
+
+from slowave_client.errors import NotFound
+from slowaved.memory import scopes
+from slowaved.memory.core import Call, Reply
+from slowaved.memory.fields import Name, Path, Scope, bad_field
+from slowaved.store import rows
+from slowaved.transfer import tasks
+
+
+def import_path(
+    call: Call, *, path: Path, scope: Scope | None = None, watch: bool = False, agent: Name | None = None
+) -> Reply:
+    """Begins to import a file or folder. Unless the reply says `done`, pass its `task` to `transfer.step`."""
+    from slowaved.transfer import importing
+
+    work = importing.read(tasks.apart(call), os.path.realpath(path), scope, agent, watch=watch)
+    return tasks.begin(call, work)
+
+
+def export(call: Call, *, path: Path) -> Reply:
+    """Begins to write the store as JSON Lines. Unless the reply says `done`, go on with `transfer.step`."""
+    from slowaved.transfer import exporting
+
+    return tasks.begin(call, exporting.write(call.core, os.path.realpath(path)))
+
+
+def list_watches(call: Call) -> Reply:
+    """The Markdown files and folders that the daemon keeps in step."""
+    with call.core.store.read() as db:
+        return {"watches": rows.records(db, "SELECT path, scope, agent FROM watches")}
+
+
+def end_watch(call: Call, *, path: Path, scope: Scope | None = None) -> Reply:
+    """Stops watching a path, for one scope or for all. Its notes stay."""
+    path, scope = os.path.realpath(path), scope and scopes.resolve(call, scope)
+    sql = "DELETE FROM watches WHERE path = ? AND scope = coalesce(?, scope) RETURNING scope"
+    with call.core.store.write() as db:
+        if not (ended := rows.column(db, sql, path, scope)):
+            raise bad_field(
+                "path", f"{path} is not watched; `slowave import --watches` lists what is", NotFound
+            )
+    return {"path": path, "scopes": ended}

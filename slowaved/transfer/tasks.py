@@ -1,0 +1,66 @@
+"""Long work as a generator that yields between records, and how it is run without holding up anybody."""
+
+import secrets
+import time
+import weakref
+from collections.abc import Generator
+from dataclasses import replace
+
+from slowave_client.errors import NotFound
+from slowaved.memory.core import Call, Core, Reply
+from slowaved.memory.fields import Name, bad_field
+from slowaved.memory.linking import SLICE_SECONDS
+
+STEP_SECONDS = 0.25  # Of one call: often enough for a progress bar, and far from any client's time-out.
+
+# Yields the share that is done, and returns the report. Closing one early must not take the store.
+Work = Generator[float, None, Reply]
+
+
+class Task:
+    def __init__(self, core: Core, work: Work) -> None:
+        self._core, self._work = core, work
+
+    def step(self) -> Reply:
+        """The progress, or at the end the report."""
+        try:
+            began = rested = time.perf_counter()
+            while True:
+                progress = next(self._work)
+                if (now := time.perf_counter()) - rested > SLICE_SECONDS:
+                    time.sleep(0)  # Lets go of the interpreter, so that a call can arrive to be given way to.
+                    self._core.traffic.give_way()
+                    rested = time.perf_counter()
+                if now - began > STEP_SECONDS:
+                    return {"done": False, "progress": progress}
+        except StopIteration as end:
+            return {"done": True, **end.value}
+
+
+_tasks: dict[str, Task] = {}
+
+
+def apart(call: Call) -> Call:
+    """The call for a task to keep. It gathers warnings over all steps, and does not keep the connection alive."""
+    return Call(call.core, replace(call.caller))
+
+
+def begin(call: Call, work: Work) -> Reply:
+    name = f"task_{secrets.token_hex(8)}"
+    _tasks[name] = Task(call.core, work)
+    # However its client goes, the generator is dropped, and that closes its files.
+    weakref.finalize(call.caller, _tasks.pop, name, None)
+    return step(call, task=name)
+
+
+def step(call: Call, *, task: Name) -> Reply:
+    """Goes on with an import or export. Call it until the reply, which is then the report, says `done`."""
+    # Taken out while it runs, so that two calls never share a generator and a failed one is gone.
+    if not (found := _tasks.pop(task, None)):
+        raise bad_field(
+            "task", "has ended, or was cut off by a restart of the daemon; run the command again", NotFound
+        )
+    if (reply := found.step())["done"]:
+        return reply
+    _tasks[task] = found
+    return reply | {"task": task}
