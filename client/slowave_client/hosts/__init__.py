@@ -1,0 +1,1 @@
+"""What `slowave setup`, `uninstall` and `doctor` know: agent hosts' files, and the service manager's."""
