@@ -16,7 +16,7 @@ log = structlog.get_logger()
 STEP_MS, DEBOUNCE_MS = 200, 400
 
 
-async def follow(core: Core, on_reload: Callable[[], None]) -> None:
+async def follow(core: Core, stop: anyio.Event, on_reload: Callable[[], None]) -> None:
     # Folders are watched, not the file: editors replace it, and it may be a link into a dotfiles repository.
     files = {core.places.config, os.path.realpath(core.places.config)}
     changes = watchfiles.awatch(
@@ -25,6 +25,8 @@ async def follow(core: Core, on_reload: Callable[[], None]) -> None:
         recursive=False,
         step=STEP_MS,
         debounce=DEBOUNCE_MS,
+        stop_event=stop,  # Cancelling alone would wait for the watcher's thread.
+        rust_timeout=0,
     )
 
     async def reload() -> None:

@@ -4,7 +4,7 @@ import os
 import shutil
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -27,7 +27,6 @@ class Backups:
         self.lock = threading.Lock()
 
     def make(self, store: Store, now: float, give_way: Callable[[], None]) -> str:
-        make_private_folder(self._places.backups)
         with self.lock, _scratch(self._partial) as partial:
             with closing(apsw.Connection(partial)) as copy:
                 copy.execute("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF").fetchall()
@@ -59,7 +58,8 @@ class Backups:
         """Applies `change` to every backup, each in one transaction, and says which could not be changed."""
         failures = []
         with self.lock:
-            _remove(self._partial)  # Left by a crash.
+            with suppress(NotADirectoryError):
+                _remove(self._partial)  # Left by a crash.
             for path in self._places.backup_files():
                 try:
                     with closing(connect(path)) as db, db:
@@ -95,7 +95,6 @@ class Backups:
         database = self._places.database
         if not os.path.exists(database):
             return None, []
-        make_private_folder(self._places.backups)
         kept = self._places.backup_file(f"{_stamp(now)}-replaced")
         counters: list[tuple[str, int]] = []
         try:
@@ -120,13 +119,15 @@ def _stamp(now: float) -> str:
 def _scratch(path: str) -> Iterator[str]:
     """An empty private file that is gone afterwards, unless it was published."""
     try:
+        make_private_folder(os.path.dirname(path))
         _remove(path)
         Path(path).touch(0o600)
         yield path
     except (*DISK_TROUBLE, OSError) as error:
         raise explain(path, error) from None
     finally:
-        _remove(path)
+        with suppress(OSError):
+            _remove(path)
 
 
 def _copy(source: apsw.Connection, path: str, name: str) -> None:
