@@ -1,6 +1,7 @@
 """Looking at what is stored, as its owner does: by id and by filter, with no ranking and no profile."""
 
 import json
+import math
 import re
 from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal
@@ -9,22 +10,24 @@ from pydantic import Field
 
 from slowave_client.errors import NotFound
 from slowaved.memory import extraction, graph, ladder, procedures, refs, retrievals, scopes
-from slowaved.memory.core import Call, Reply
+from slowaved.memory.core import Call, Core, Reply
 from slowaved.memory.fields import STAGES, Name, Scope, Stage, Tier, Zone, bad_field, rfc3339, seconds
 from slowaved.store import rows
 from slowaved.store.rows import UNEXPIRED, Db, Memory
 
 Limit = Annotated[int, Field(ge=1, le=1000)]
 Status = Literal["active", "retired", "outdated", "proposed", "expiring", "all"]
+IN_DOUBT = "(outdated_by IS NOT NULL OR doubted)"
 _STATUSES = {
     "active": "status = 'active'",
     "retired": "status <> 'active'",
-    "outdated": "outdated_by IS NOT NULL AND status = 'active'",
+    "outdated": f"{IN_DOUBT} AND status = 'active'",
     "proposed": "proposed AND status = 'active'",
     "expiring": "expires_at IS NOT NULL",
     "all": "1",
 }
 MAX_LISTED = 50  # Of the history and feedback of one memory, and of the notes of one entity.
+SLICE_ROWS = 4000  # That a filter examines in one hold of the store: a few milliseconds.
 
 
 def summary(memory: Memory) -> Reply:
@@ -34,6 +37,19 @@ def summary(memory: Memory) -> Reply:
         "possibly_outdated": bool(memory.outdated_by or memory.doubted),
         "proposed": bool(memory.proposed),
     }
+
+
+def entries(db: Db, memories: list[Memory], now: float) -> list[Reply]:
+    """For a list: each with the note that seems to outdate it, and a procedure with its record."""
+    newer = rows.by_id(db, filter(None, (memory.outdated_by for memory in memories)))
+    listed = []
+    for memory in memories:
+        listed.append(entry := summary(memory) | {"uses": memory.uses})
+        if (successor := newer.get(memory.outdated_by or 0)) and successor.is_live(now):
+            entry["newer_note"] = refs.present(successor)
+        if memory.tier == "procedural":
+            entry["procedure"] = procedures.present(db, memory, now)
+    return listed
 
 
 def show(call: Call, *, id: Name) -> Reply:
@@ -66,7 +82,7 @@ def detail(call: Call, db: Db, memory: Memory) -> Reply:
     ]
     entities = graph.nodes(db, graph.mentioned_in(db, memory.id), now).values()
     reply = (
-        summary(memory)
+        entries(db, [memory], now)[0]
         | refs.in_full(memory)
         | {
             "created_at": rfc3339(memory.created_at),
@@ -78,14 +94,12 @@ def detail(call: Call, db: Db, memory: Memory) -> Reply:
             "replaced_by": others.get(memory.replaced_by or 0),
             "outdated_by": others.get(memory.outdated_by or 0),
             "evidence": ladder.report(db, memory, call.core.settings.ladder, now),
-            "feedback": _feedback(db, "memory_id = ?", memory.id, now)[-MAX_LISTED:],
+            "feedback": _feedback(db, "memory_id = ?", memory.id, now, MAX_LISTED),
             "history": events,
             "entities": [_node(node) for node in entities],
         }
     )
-    if memory.tier == "procedural":
-        return reply | {"procedure": procedures.present(db, memory, now)}
-    return reply | {"details": memory.parts}
+    return reply if memory.tier == "procedural" else reply | {"details": memory.parts}
 
 
 def list_memories(
@@ -110,11 +124,8 @@ def list_memories(
     if tier == "graph":
         return _list_entities(call, within, contains, limit, after)
     filters: dict[str, tuple[Any, ...]] = {UNEXPIRED: (now,), _STATUSES[status]: ()}
-    # The plus keeps the planner on the index by time, which spares it a sort; the small tiers sort quickly.
-    tier_is = "+tier = ?" if tier in ("daily", "session") else "tier = ?"
     for condition, value in (
-        ("scope = ?", within),
-        (tier_is, tier),
+        ("tier = ?", tier),
         ("type = ?", type),
         ("conversation = ?", conversation),
         ("content LIKE ? ESCAPE '\\'", contains and _like(contains)),
@@ -122,21 +133,46 @@ def list_memories(
         if value:
             filters[condition] = (value,)
     if stage:
-        filters["stage = ?" if stage == "scoped" else "stage > 0 AND stage = ?"] = (STAGES.index(stage),)
-    if day:
-        filters["occurred_at >= ? AND occurred_at < ?"] = _bounds(call, day, timezone)
-    if after:
-        filters["(occurred_at, id) < (?, ?)"] = _position(after)
-    values = [value for group in filters.values() for value in group]
-    with call.core.store.read() as db:
-        where = f"{' AND '.join(filters)} ORDER BY occurred_at DESC, id DESC LIMIT ?"
-        found = rows.memories(db, where, *values, limit + 1)
+        filters["stage = ?"] = (STAGES.index(stage),)
+    since, until = _bounds(call, day, timezone) if day else (-math.inf, math.inf)
+    before = min((until, 0), _position(after)) if after else (until, 0)
+    found = _newest(call.core, within, filters, since, before, limit + 1)
     last = found[limit - 1] if len(found) > limit else None
-    return {
-        "scope": within,
-        "memories": [summary(memory) for memory in found[:limit]],
-        "next": last and f"{last.occurred_at!r}/{last.id}",
-    }
+    with call.core.store.read() as db:
+        listed = entries(db, found[:limit], now)
+    return {"scope": within, "memories": listed, "next": last and f"{last.occurred_at!r}/{last.id}"}
+
+
+def _newest(
+    core: Core,
+    scope: str | None,
+    filters: dict[str, tuple[Any, ...]],
+    since: float,
+    before: tuple[float, int],
+    count: int,
+) -> list[Memory]:
+    """Walks back through time, and lets go of the store between slices: a rare word takes the whole walk."""
+    index = f"memories INDEXED BY memories_by_{'scope_time' if scope else 'time'}"
+    span = "scope = ? AND " * bool(scope) + "occurred_at >= ? AND (occurred_at, id) < (?, ?)"
+    order = "ORDER BY occurred_at DESC, id DESC LIMIT ?"
+    edge_sql = f"SELECT occurred_at, id FROM {index} WHERE {span} {order} OFFSET {SLICE_ROWS}"
+    matches = (
+        f"SELECT id FROM {index} WHERE {span} AND (+occurred_at, +id) >= (?, ?) AND {' AND '.join(filters)}"
+    )
+    within = [scope] if scope else []
+    values = [value for group in filters.values() for value in group]
+    found: list[Memory] = []
+    while True:
+        with core.store.read() as db:
+            edge = db.execute(edge_sql, (*within, since, *before, 1)).get
+            end = edge or (since, 0)
+            ids = rows.column(
+                db, f"{matches} {order}", *within, end[0], *before, *end, *values, count - len(found)
+            )
+            found += map(rows.by_id(db, ids).__getitem__, ids)
+        if not edge or len(found) == count:
+            return found
+        before = edge
 
 
 def list_sessions(
@@ -147,17 +183,18 @@ def list_sessions(
     limit: Limit = 50,
     after: Name | None = None,
 ) -> Reply:
-    """Sessions, newest first."""
+    """Sessions, newest first, each with how many memories it was shown and how many it used."""
     within = () if all_scopes else (scopes.resolve(call, scope),)
-    before = _position(after)[0] if after else float("inf")
+    before = _position(after)[0] if after else math.inf
     sql = f"SELECT * FROM sessions WHERE {'scope = ? AND ' * len(within)}started_at < ? AND {UNEXPIRED}"
     with call.core.store.read() as db:
         found = rows.records(
             db, f"{sql} ORDER BY started_at DESC LIMIT ?", *within, before, call.core.now(), limit + 1
         )
+        listed = [_session_summary(db, session) for session in found[:limit]]
     return {
         "scope": within[0] if within else None,
-        "sessions": [_session_summary(session) for session in found[:limit]],
+        "sessions": listed,
         "next": f"{found[limit - 1]['started_at']!r}/0" if len(found) > limit else None,
     }
 
@@ -231,20 +268,28 @@ def _list_entities(
         ids = rows.column(
             db, f"{sql} ORDER BY id DESC LIMIT {limit + 1}", before, pattern, *filter(None, [scope])
         )
-        nodes = graph.nodes(db, ids[:limit], call.core.now())
+        mentions = "SELECT count(*) FROM mentions WHERE entity_id = ?"
+        listed = [
+            _node(node) | {"mentions": db.execute(mentions, (node.id,)).get}
+            for node in graph.nodes(db, ids[:limit], call.core.now()).values()
+        ]
     return {
         "scope": scope,
-        "memories": [_node(node) for node in nodes.values()],
+        "memories": listed,
         "next": f"0/{ids[limit - 1]}" if ids[limit:] else None,
     }
 
 
-def _session_summary(session: Reply) -> Reply:
+def _session_summary(db: Db, session: Reply) -> Reply:
+    shown = {each for found in retrievals.load(db, "session_id = ?", session["id"]) for each in found.shown}
+    used = "SELECT count(DISTINCT memory_id) FROM feedback WHERE session_id = ? AND assessment = 'used'"
     times = {key: rfc3339(session[key]) for key in ("started_at", "ended_at", "expires_at")}
     texts = {key: session[key] for key in ("scope", "agent", "task", "goal", "outcome")}
     return {
         "session_id": session["id"],
         "status": "ended" if session["ended_at"] else "open",
+        "shown": len(shown),
+        "used": db.execute(used, (session["id"],)).get,
         **texts,
         **times,
     }
@@ -263,7 +308,7 @@ def _session(db: Db, session_id: str, now: float) -> Reply:
     latest = retrievals.load(db, "session_id = ?", session_id)[-MAX_LISTED:]
     shown = rows.by_id(db, {memory_id for retrieval in latest for memory_id in retrieval.shown})
     written = rows.memories(db, f"session_id = ? AND {UNEXPIRED} ORDER BY id LIMIT 200", session_id, now)
-    return _session_summary(found[0]) | {
+    return _session_summary(db, found[0]) | {
         "retrievals": [
             {
                 "retrieval_id": retrieval.id,
@@ -271,7 +316,7 @@ def _session(db: Db, session_id: str, now: float) -> Reply:
                 "query": texts[retrieval.id]["query"],
                 "remarks": json.loads(texts[retrieval.id]["remarks"] or "{}"),
                 "shown": [
-                    summary(shown[memory_id]) | {"relevance": relevance}
+                    entries(db, [shown[memory_id]], now)[0] | {"relevance": relevance}
                     for memory_id, relevance, *_ in retrieval.results[: retrieval.served]
                     if memory_id in shown and not shown[memory_id].is_expired(now)
                 ],
@@ -279,15 +324,15 @@ def _session(db: Db, session_id: str, now: float) -> Reply:
             for retrieval in latest
         ],
         "feedback": said,
-        "written": [summary(memory) for memory in written],
+        "written": entries(db, written, now),
     }
 
 
-def _feedback(db: Db, condition: str, value: object, now: float) -> list[Reply]:
+def _feedback(db: Db, condition: str, value: object, now: float, limit: int = -1) -> list[Reply]:
+    """The latest `limit`, oldest first."""
     columns = "memory_id, retrieval_id, session_id, scope, assessment, effect, reason, created_at AS at"
-    given = rows.records(
-        db, f"SELECT {columns} FROM feedback WHERE {condition} AND {UNEXPIRED} ORDER BY id", value, now
-    )
+    sql = f"SELECT {columns} FROM feedback WHERE {condition} AND {UNEXPIRED} ORDER BY id DESC LIMIT ?"
+    given = rows.records(db, sql, value, now, limit)[::-1]
     targets = rows.by_id(db, {entry["memory_id"] for entry in given})
     return [
         entry | {"memory_id": targets[entry["memory_id"]].ref, "at": rfc3339(entry["at"])} for entry in given
