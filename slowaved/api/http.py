@@ -1,5 +1,10 @@
 """The HTTP door: the profile routes, every method under `/rpc/`, MCP and the dashboard's files."""
 
+# First, because other threads load the MCP SDK through that module, and two that enter the SDK's circular
+# imports by different ways deadlock.
+from slowaved.api.mcp import server_for  # isort: skip
+
+import asyncio
 import hmac
 import json
 import socket
@@ -13,7 +18,8 @@ import uvicorn
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 from starlette.applications import Starlette
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.requests import Request
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
@@ -22,7 +28,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from slowave_client import wire
 from slowave_client.errors import InvalidInput, NotFound, SlowaveError
 from slowaved.api.listener import HOST
-from slowaved.api.mcp import server_for
 from slowaved.api.methods import dispatch
 from slowaved.api.rpc import MAX_CONNECTIONS
 from slowaved.api.services import Services
@@ -50,7 +55,8 @@ ROUTES = (
 SOCKET_ONLY = ("hello", "shutdown")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -58,11 +64,19 @@ _HEADERS = {
 }
 _DATA_PATHS = ("/memory-profiles", "/rpc", "/mcp")
 MAX_MCP_SESSIONS = 256
+GRACE_SECONDS = 10  # For the calls in flight when the port closes.
+HANG_UP_SECONDS = 1
 
 
 def _error(status: int, code: str, message: str) -> Response:
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     return JSONResponse({"error": {"code": code, "message": message}}, status, headers)
+
+
+async def _no_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    code = "not_found" if error.status_code == 404 else "invalid_input"
+    return _error(error.status_code, code, f"nothing answers {request.method} at this path")
 
 
 class _Guard:
@@ -82,7 +96,7 @@ class _Guard:
 
     def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
-        host = headers.get("host", "")
+        host = headers.get("host", "").lower()
         if host not in self._hosts or headers.get("origin", f"http://{host}") != f"http://{host}":
             return _error(403, "forbidden", "the Host and Origin must be this loopback address")
         scheme, _, token = headers.get("authorization", "").partition(" ")
@@ -97,10 +111,13 @@ class _Guard:
 async def _body(request: Request) -> dict[str, Any]:
     """JSON whatever the Content-Type says, so that plain `curl -d` works."""
     data = bytearray()
-    async for chunk in request.stream():
-        data += chunk
-        if len(data) > wire.MAX_REQUEST_BYTES:
-            raise wire.oversized()
+    try:
+        async for chunk in request.stream():
+            data += chunk
+            if len(data) > wire.MAX_REQUEST_BYTES:
+                raise wire.oversized()
+    except ClientDisconnect:
+        raise InvalidInput("the body was cut short") from None
     try:
         body = json.loads(data or b"{}")
     except (ValueError, RecursionError) as error:
@@ -148,6 +165,18 @@ class _Server(uvicorn.Server):
     async def main_loop(self) -> None:
         await self._ended.wait()
 
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        with anyio.move_on_after(GRACE_SECONDS):
+            await super().shutdown(sockets)
+
+    async def hang_up(self) -> None:
+        """Ends what would go on for ever, such as MCP's event streams, by the way that a client would."""
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        if requests := set(self.server_state.tasks):
+            with anyio.CancelScope(shield=True):
+                await asyncio.wait(requests, timeout=HANG_UP_SECONDS)
+
 
 async def serve(core: Services, listener: socket.socket, ended: anyio.Event) -> None:
     sessions = StreamableHTTPSessionManager(
@@ -165,7 +194,8 @@ async def serve(core: Services, listener: socket.socket, ended: anyio.Event) -> 
             Route("/rpc/{method}", _endpoint(core, None, 200), methods=["POST"]),
             Route("/mcp", StreamableHTTPASGIApp(sessions)),
             Mount("/", StaticFiles(directory=DASHBOARD, html=True)),
-        ]
+        ],
+        exception_handlers={HTTPException: _no_route},
     )
     config = uvicorn.Config(
         _Guard(app, listener.getsockname()[1], core.http.token()),
@@ -176,7 +206,10 @@ async def serve(core: Services, listener: socket.socket, ended: anyio.Event) -> 
         proxy_headers=False,
         server_header=False,
         limit_concurrency=MAX_CONNECTIONS,
-        timeout_graceful_shutdown=1,
     )
+    server = _Server(config, ended)
     async with sessions.run():
-        await _Server(config, ended).serve([listener])
+        try:
+            await server.serve([listener])
+        finally:
+            await server.hang_up()

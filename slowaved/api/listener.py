@@ -26,6 +26,7 @@ class HttpListener:
         self._token_file = Path(places.token)
         self._configured: int | None = None
         self._socket: socket.socket | None = None
+        self._served: socket.socket | None = None
         self._changed = anyio.Event()
 
     @property
@@ -45,7 +46,8 @@ class HttpListener:
         """Follows `[http] port`, and leaves a port that was opened on request alone while that is unchanged."""
         if port != self._configured:
             self._configured, self.error = port, None
-            self.close()
+            if port != self.port:  # Else it pins the port that is open, which could not be bound twice.
+                self.close()
         if port is not None:
             with suppress(Unavailable):  # `status` shows it.
                 self.open()
@@ -54,13 +56,15 @@ class HttpListener:
         if self._socket is None:
             try:
                 self.token()
-                self._listen_on(socket.create_server((HOST, self._configured or 0)))
-                self.error = None
+                listener = socket.create_server((HOST, self._configured or 0))
             except OSError as error:
-                self.error = (
-                    f"cannot listen on {HOST}:{self._configured or 0}: {os.strerror(error.errno or 0)}"
-                )
+                subject = error.filename or f"{HOST}:{self._configured or 0}"
+                self.error = f"cannot open the HTTP port: {subject}: {os.strerror(error.errno or 0)}"
                 raise Unavailable(self.error) from None
+            # Connections inherit it. A reply's head and body are two writes, and Nagle would hold the second.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self.error = None
+            self._listen_on(listener)
 
     def close(self) -> None:
         self._listen_on(None)
@@ -70,6 +74,7 @@ class HttpListener:
         async with anyio.create_task_group() as tasks:
             while True:
                 changed = self._changed = anyio.Event()
+                self._served = self._socket
                 if self._socket is not None:
                     tasks.start_soon(self._contain, run, self._socket, changed)
                 await changed.wait()
@@ -85,8 +90,12 @@ class HttpListener:
                 await run(listener, ended)
         except Exception as error:
             log.error("http_failed", **fault(error))
-            self.close()
+            if listener is self._socket:
+                self.error = f"the HTTP server failed with {type(error).__name__}; see the daemon's log"
+                self.close()
 
     def _listen_on(self, listener: socket.socket | None) -> None:
+        if self._socket and self._socket is not self._served:  # No server has had it, so none will close it.
+            self._socket.close()
         self._socket, self.port = listener, listener.getsockname()[1] if listener else None
         self._changed.set()
