@@ -11,10 +11,11 @@ from functools import partial
 
 from slowave_client.errors import Conflict, SlowaveError
 from slowave_client.places import Places
-from slowave_client.system import take_lock
+from slowave_client.system import POLL_SECONDS, take_lock
 from slowave_client.version import VERSION
 from slowaved import manager
 
+LOCK_ATTEMPTS = 10
 WANTED_DESCRIPTORS = 4096
 # A call that wants the interpreter while a job holds it waits this long. Python's own default is 5 ms.
 SWITCH_SECONDS = 0.0005
@@ -39,14 +40,22 @@ def main() -> None:
         places = Places.find(options.db)
         if options.lock_fd is not None:
             os.set_inheritable(options.lock_fd, False)
-        elif take_lock(places, wait=managed) is None:
-            raise Conflict(f"a daemon already serves {places.database}; `slowave stop` stops it")
+        else:
+            _lock(places, wait=managed)
         if options.restore:
             _restore(places, options.restore)
         else:
             _serve(places, inherited, managed=managed)
     except (SlowaveError, OSError) as error:
         sys.exit(f"slowaved: {error}")
+
+
+def _lock(places: Places, *, wait: bool) -> None:
+    for _ in range(LOCK_ATTEMPTS):  # A client that asks whether a daemon runs holds the lock for an instant.
+        if take_lock(places, wait=wait) is not None:
+            return
+        time.sleep(POLL_SECONDS)
+    raise Conflict(f"a daemon already serves {places.database}; `slowave stop` stops it")
 
 
 def _restore(places: Places, source: str) -> None:
