@@ -16,7 +16,7 @@ def excerpt(text: str, query: Query, max_chars: int) -> tuple[int, int]:
     """The start and end of the span, `max_chars` long at most, that best answers the query."""
     if len(text) <= max_chars or max_chars <= 0:
         return 0, max(min(len(text), max_chars), 0)
-    wanted = set(query.terms.tolist())
+    wanted = set(query.views[-1].terms)
     segments = _segments(text, max(max_chars // SEGMENTS_PER_EXCERPT, 1))
     matches = [
         wanted.intersection(stored_terms(analyze(text[start:end])).tolist()) for start, end in segments

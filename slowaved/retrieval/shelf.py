@@ -14,11 +14,18 @@ from numpy.typing import NDArray
 
 from slowaved.retrieval.postings import Postings
 from slowaved.retrieval.query import Query
-from slowaved.retrieval.vectors import Floats, Slots, Vectors, reserve
+from slowaved.retrieval.vectors import Floats, Slots, Vectors, cosines, reserve
 from slowaved.retrieval.words import TERM, overlap, stored_terms, terms
 
-# The notes that apply to a task without being about it.
+# Genres of note. Rules apply to a task without being about it; errands matter only when they are asked for.
+RULE, PITFALL, ERRAND, CONSTRAINT = 1, 2, 4, 8
 RULE_TYPES = frozenset({"constraint", "instruction", "preference"})
+_GENRES = {
+    **dict.fromkeys(RULE_TYPES, RULE),
+    **dict.fromkeys(("lesson", "warning"), PITFALL),
+    **dict.fromkeys(("task", "artifact", "open_question"), ERRAND),
+    "constraint": RULE | CONSTRAINT,
+}
 # These name a part in the dialogue. In a query, "user" is nearly always about something else.
 ROLES = frozenset({"user", "assistant", "system", "tool"})
 # Look-alikes are sought among this many postings, the rarest terms' first, whatever the shelf's size.
@@ -30,7 +37,7 @@ _COLUMNS = {
     "ids": np.int64,
     "occurred": np.float64,
     "expires": np.float64,  # Zero in an empty slot, so that one comparison hides those too.
-    "rule": np.bool_,
+    "genre": np.uint8,
     "speaker": np.int32,
     "conversation": np.intp,
     "before": np.intp,
@@ -60,11 +67,19 @@ def best_slots(scores: Floats, count: int) -> Slots:
     return np.concatenate((above, (scores == cut).nonzero()[0][len(above) - count :]))
 
 
+def marked(end: int, *groups: Slots) -> NDArray[np.bool_]:
+    """By slot, whether any of the groups holds it. This unites them faster than sorting would."""
+    marks = np.zeros(end, np.bool_)
+    for group in groups:
+        marks[group] = True
+    return marks
+
+
 class Shelf:
     ids: NDArray[np.int64]
     occurred: NDArray[np.float64]
     expires: NDArray[np.float64]
-    rule: NDArray[np.bool_]
+    genre: NDArray[np.uint8]
     speaker: NDArray[np.int32]
     conversation: Slots
     before: Slots
@@ -133,23 +148,28 @@ class Shelf:
         wanted = set(stored_terms(lexical).tolist())
         found = self.postings.find(np.array(sorted(wanted)[:LOOKALIKE_TERMS], TERM))
         parts: list[NDArray[np.uint32]] = []
+        votes: list[float] = []
         room = LOOKALIKE_POSTINGS
-        for holders in sorted(found, key=lambda holders: sum(map(len, holders))):
-            for part in reversed(holders):
+        for count, at in sorted((sum(map(len, holders)), at) for at, holders in enumerate(found)):
+            for part in reversed(found[at]):
                 if room > 0:
                     parts.append(part[-room:])
+                    # A rare term must outvote the common ones, whose postings are cut short.
+                    votes.append(count**-0.5)
                     room -= len(part)
         if not parts or limit <= 0:
             return []
-        slots, shared = np.unique(np.concatenate(parts), return_counts=True)
+        slots, places = np.unique(np.concatenate(parts, dtype=np.intp), return_inverse=True)
+        shared = np.bincount(places, np.repeat(votes, [len(part) for part in parts]))
         live = self.expires[slots] > max(now, 0)
-        slots = slots[live].astype(np.intp)
+        slots = slots[live]
         share = (shared[live] / np.sqrt(self.length[slots])).astype(np.float32)
         slots = slots[best_slots(share, max(limit, LOOKALIKE_CANDIDATES))]
         similarity = np.zeros(len(slots), np.float32)
         unread = np.ones(len(slots), np.bool_)
         if (probe := self._probe(vectors)) is not None:
-            similarity, unread = self.vectors.compare(probe, slots)[0], ~self.vectors.present[slots]
+            similarity = cosines(probe, self.vectors.best_passages(probe, slots)[0])[0]
+            unread = ~self.vectors.present[slots]
         for at in unread.nonzero()[0].tolist():
             similarity[at] = overlap(wanted, self.lexical[slots[at]])
         return self._ordered(slots, similarity, limit)
@@ -163,7 +183,7 @@ class Shelf:
         if probe is None or self.vectors.count < len(self):
             wanted = np.unique(stored_terms(query.lexical))
             if parts := [part for holders in self.postings.find(wanted) for part in holders]:
-                slots, shared = np.unique(np.concatenate(parts), return_counts=True)
+                slots, shared = np.unique(np.concatenate(parts, dtype=np.intp), return_counts=True)
                 unread = slice(None) if probe is None else ~self.vectors.present[slots]
                 similarity[slots[unread]] = (shared / np.sqrt(len(wanted) * self.length[slots]))[unread]
         slots = (similarity >= floor).nonzero()[0]
@@ -198,7 +218,7 @@ class Shelf:
         speakers = self._speakers
         self.occurred[span] = [row.occurred_at for row in rows]
         self.expires[span] = [math.inf if row.expires_at is None else row.expires_at for row in rows]
-        self.rule[span] = [row.type in RULE_TYPES for row in rows]
+        self.genre[span] = [_GENRES.get(row.type, 0) for row in rows]
         self.speaker[span] = [
             speakers[row.speaker] if row.speaker in speakers else self._enrol(row.speaker) for row in rows
         ]

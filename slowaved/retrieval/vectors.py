@@ -83,7 +83,7 @@ class Vectors:
 
     def mean(self, prior: int) -> Floats:
         """The mean vector, as if `prior` more rows were zero: a few rows say little about a shelf."""
-        return (self._sum / (self.count + prior)).astype(np.float32)
+        return (self._sum / (UNIT * (self.count + prior))).astype(np.float32)
 
     def scan(self, probes: NDArray[np.int8], end: int) -> Floats:
         """The cosine of each probe with the best passage of each slot below `end`."""
@@ -93,15 +93,16 @@ class Vectors:
                 np.maximum.at(row, self._owners[: self._used], further)
         return best
 
-    def compare(self, probes: NDArray[np.int8], slots: Slots) -> Floats:
-        """Like `scan`, for chosen slots."""
-        best = cosines(probes, self._first[slots])
+    def best_passages(self, probe: NDArray[np.int8], slots: Slots) -> tuple[NDArray[np.int8], dict[int, int]]:
+        """The vector of each slot's passage that is nearest the probe, and for long texts its number."""
+        chosen, numbers = self._first[slots], {}
         if self._spans:
             for at, slot in enumerate(slots.tolist()):
                 if span := self._spans.get(slot):
-                    further = cosines(probes, self._further[span.start : span.stop])
-                    best[:, at] = np.maximum(best[:, at], further.max(1))
-        return best
+                    passages = np.vstack((chosen[at], self._further[span.start : span.stop]))
+                    numbers[at] = int(cosines(probe, passages).argmax())
+                    chosen[at] = passages[numbers[at]]
+        return chosen, numbers
 
     def _put_further(self, slot: int, passages: NDArray[np.int8]) -> None:
         start, self._used = self._used, self._used + len(passages)

@@ -18,8 +18,6 @@ STOP_WORDS = _listed("""
     yourself
 """)
 
-FIRST_PERSON = _listed("i me my mine we our us")
-
 TIME_WORDS = _listed("""
     yesterday today tonight tomorrow ago last next recently week weeks weekend month months year years
     monday tuesday wednesday thursday friday saturday sunday
@@ -27,14 +25,14 @@ TIME_WORDS = _listed("""
 
 # A prompt made of these words and stop words alone asks for nothing, provided that one is a courtesy.
 COURTESIES = _listed("""
-    thanks thank thx ty cheers ok okay k yes yep yeah yup nope sure hi hello hey morning afternoon evening
+    thanks thank thx ty cheers ok okay k yes yep yeah yup nope sure hi hey morning afternoon evening
     bye goodbye great perfect awesome cool nice good excellent brilliant lgtm sorry alright fine wow lol haha
     continue proceed ahead worked works got nevermind appreciate appreciated
 """)
 CHATTER = _listed("""
     work working done fixed solved helped help helps helpful lot job sounds looks seems makes sense go going
     keep carry now right well trick see later tomorrow today day night let never mind bunch indeed exactly
-    needed wanted like charm way one worries problem understood still try stop wait oh ah hmm everything
+    needed wanted like charm way one worries problem understood still try stop wait oh ah hmm everything hello
 """)
 
 # With a time phrase, a question made of these words asks for whatever dates from that time.
@@ -59,3 +57,6 @@ IRREGULAR = dict(
         written:write wrote:write
     """)
 )
+
+# These shape a question ("what kind of", "did she mention") and seldom appear in its answer.
+FRAMING = _listed("kind type sort mention describe say tell recently likely thing know remember")

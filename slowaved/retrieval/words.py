@@ -15,15 +15,15 @@ import numpy as np
 import Stemmer
 from numpy.typing import NDArray
 
-from slowaved.retrieval.vocabulary import FIRST_PERSON, IRREGULAR, STOP_WORDS, TIME_WORDS
-
-__all__ = ["STOP_WORDS", "TERM", "Trait", "analyze", "fold", "overlap", "pieces", "terms", "words"]
+from slowaved.retrieval.vocabulary import IRREGULAR, TIME_WORDS
+from slowaved.retrieval.vocabulary import STOP_WORDS as STOP_WORDS
 
 TERM = np.dtype("<u4")
 # A longer run is a hash or a blob. Its start identifies it, and the cache below stays small.
 MAX_WORD_CHARS = 64
 CACHED_WORDS = 16_384
 
+_PAIR_MIX = np.uint32(0x9E3779B1)
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f"
 # Thai, Lao, Myanmar, Khmer and kana have no spaces; Hangul glues particles to its words.
 UNSPACED = f"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\uac00-\ud7af{_HAN}"
@@ -33,6 +33,8 @@ _ASCII_PIECE = re.compile(r"\w+(?:(?:#|\+\+)(?!\w))?", re.ASCII)
 _CONTRACTION = re.compile(r"['’](?:s|t|d|m|ll|re|ve)\b", re.IGNORECASE)
 # The second branch splits `HTTPServer` and leaves `URLs` whole.
 JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})|_+")
+# A capital or a quotation inside a sentence. A capital after a comma or a greeting is only the addressee.
+_NAME = re.compile(r" [a-z]++ (?:[A-Z][A-Za-z]|[\"“]\w)")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
 _UNDECOMPOSED = str.maketrans("øØłŁđĐı", "oOlLdDi")
 _is_unspaced = re.compile(f"[{UNSPACED}]").match
@@ -46,8 +48,8 @@ class Trait(IntFlag):
     """What a text is like, apart from its subject."""
 
     ASKS = 1
-    FIRST_PERSON = 2
-    TELLS_TIME = 4
+    TELLS_TIME = 2
+    NAMES = 4
 
 
 def fold(text: str) -> str:
@@ -74,14 +76,15 @@ def terms(text: str) -> list[int]:
     return [_hash(word) for word in words(text)]
 
 
-def compounds(text: str) -> list[int]:
-    """The hash of each identifier taken whole, by which `GitHub` and `github` meet."""
-    return [term for piece in pieces(text) for term in _features(piece[:MAX_WORD_CHARS])[1]]
+def compounds(text: str) -> dict[int, tuple[int, ...]]:
+    """From the term of each identifier taken whole, by which `GitHub` and `github` meet, to its parts."""
+    found = (_features(piece) for piece in pieces(text) if len(piece) <= MAX_WORD_CHARS)
+    return {whole[0]: parts for parts, whole, _ in found if whole}
 
 
 def analyze(text: str, speaker: str | None = None) -> bytes:
     """Every lexical feature of a text, in the stored form."""
-    traits = int(Trait.ASKS) if text.rstrip().endswith(("?", "？")) else 0
+    traits = Trait.ASKS * ("?" in text or "？" in text) | Trait.NAMES * bool(_NAME.search(text))
     ordered = terms(speaker) if speaker else []
     whole: list[int] = []
     for piece in pieces(text):
@@ -97,6 +100,11 @@ def analyze(text: str, speaker: str | None = None) -> bytes:
 
 def stored_terms(lexical: bytes) -> NDArray[np.uint32]:
     return np.frombuffer(lexical, TERM, offset=TERM.itemsize)
+
+
+def pair_keys(ordered: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    """A hash of each term with the next, by which phrases, identifiers and error strings match in order."""
+    return ordered[:-1] * _PAIR_MIX + ordered[1:]
 
 
 def overlap(first: set[int], lexical: bytes) -> float:
@@ -129,5 +137,5 @@ def _features(piece: str) -> tuple[tuple[int, ...], tuple[int, ...], int]:
     """The terms of a piece's parts, that of the whole if it has several, and its traits."""
     plain = piece.casefold()
     whole = (_hash(_stem(plain.replace("_", ""))),) if JOINT.search(piece) else ()
-    traits = Trait.FIRST_PERSON * (plain in FIRST_PERSON) | Trait.TELLS_TIME * (plain in TIME_WORDS)
+    traits = Trait.TELLS_TIME * (plain in TIME_WORDS)
     return tuple(map(_hash, _split(piece))), whole, traits

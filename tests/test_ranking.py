@@ -1,0 +1,351 @@
+"""What a user notices of ranking, with the real default model. The examples are model-written."""
+
+import math
+import os
+import random
+from collections.abc import Sequence
+from datetime import UTC, datetime, tzinfo
+from functools import cache
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import pytest
+from huggingface_hub import hf_hub_download
+
+from slowaved.retrieval.encoder import Encoder
+from slowaved.retrieval.excerpt import excerpt
+from slowaved.retrieval.query import Query
+from slowaved.retrieval.ranking import Hit, rank
+from slowaved.retrieval.shelf import Row, Shelf
+from slowaved.retrieval.words import analyze
+
+NOW = datetime(2026, 6, 17, 12, tzinfo=UTC).timestamp()  # A Wednesday.
+DAY = 86_400
+NOTES = [
+    "Amounts are integer cents",
+    "Backups run on Friday",
+    "The mobile app is written in Kotlin",
+    "computeBackoff caps the delay at 30 seconds",
+    "Documentation is published from the gh-pages branch",
+]
+UNRELATED = [
+    "what is the capital of Peru",
+    "how do penguins keep warm",
+    "compose a sonnet about rain",
+    "vlorpt",
+]
+FILLER = "The committee met again and went over the seating plan for the summer picnic. "
+
+
+@cache
+def encoder() -> Encoder:
+    files = ("onnx/model_quantized.onnx", "tokenizer.json")
+    return Encoder(*(Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", name)) for name in files))
+
+
+class Memory:
+    """A shelf, with the texts and word records that the store would hold."""
+
+    def __init__(self, texts: Sequence[str] = (), type: str = "fact", model: bool = True) -> None:
+        self.encoder = encoder() if model else None
+        self.shelf = Shelf(encoder().dimensions if model else 0)
+        self.texts: dict[int, str] = {}
+        self.tokens: dict[int, bytes] = {}
+        for text in texts:
+            self.add(text, type)
+
+    def add(
+        self,
+        text: str,
+        type: str = "fact",
+        *,
+        speaker: str | None = None,
+        conversation: str = "c",
+        at: float = NOW - 100 * DAY,
+        expires: float | None = None,
+        embed: bool = True,
+    ) -> int:
+        id, vectors = len(self.texts) + 1, None
+        self.texts[id] = text
+        if self.encoder and embed:
+            vectors, self.tokens[id] = self.encoder.embed(text, speaker)
+        talk = conversation if type == "turn" else None
+        self.shelf.put([Row(id, type, speaker, talk, at, expires, analyze(text, speaker), vectors)])
+        return id
+
+    def hits(
+        self,
+        text: str,
+        limit: int = 10,
+        zone: tzinfo = UTC,
+        since: float | None = None,
+        until: float | None = None,
+        **options,
+    ) -> list[Hit]:
+        query = Query.parse(text, self.encoder, NOW, zone, since, until)
+        return rank(
+            self.shelf,
+            query,
+            lambda ids: {id: self.tokens[id] for id in ids if id in self.tokens},
+            limit,
+            **options,
+        )
+
+    def found(self, text: str, **options) -> list[str]:
+        return [self.texts[hit.id] for hit in self.hits(text, **options) if hit.relevance >= 0.5]
+
+
+either_tier = pytest.mark.parametrize("type", ["fact", "turn"])
+with_and_without_model = pytest.mark.parametrize("model", [True, False], ids=["model", "keywords"])
+
+
+@either_tier
+@pytest.mark.parametrize("size", [1, 2, 5])
+def test_meaning_finds_an_entry_among_few(size, type):
+    assert Memory(NOTES[:size], type).found("how is money stored")[:1] == [NOTES[0]]
+
+
+@pytest.mark.parametrize("size", [2, 5])
+def test_a_match_does_not_bring_unrelated_notes_along(size):
+    memory = Memory(NOTES[:size])
+    assert memory.found("how is money stored") == [NOTES[0]]
+    assert memory.found("when do backups run") == [NOTES[1]]
+
+
+@either_tier
+@with_and_without_model
+@pytest.mark.parametrize("size", [0, 1, 2, 5])
+def test_unrelated_prompts_find_nothing(size, model, type):
+    memory = Memory(NOTES[:size], type, model)
+    assert [text for text in UNRELATED if memory.found(text)] == []
+
+
+@either_tier
+@with_and_without_model
+def test_more_words_do_not_lose_a_match(model, type):
+    for texts in (NOTES[1:2], NOTES):
+        assert Memory(texts, type, model).found("Which weekday do our nightly backups run?")[:1] == [NOTES[1]]
+
+
+@either_tier
+@with_and_without_model
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("The canary word for this run is zq7xkv93", "zq7xkv93"),
+        ("The canary word for this run is zq7xkv93", "what do we know about zq7xkv93?"),
+        ("parseRetryHeader ignores dates", "parse_retry_header"),
+        ("parse_retry_header ignores dates", "parseRetryHeader"),
+        ("parseRetryHeader ignores dates", "parse retry header"),
+        ("Issues are tracked on GitLab", "gitlab"),
+        ("Issues are tracked on gitlab", "GitLab"),
+        ("The pricing engine is in F#", "F#"),
+        ("Run ls -la to see the hidden lock file", "ls -la"),
+        ("Tag alerts with env:prod", "env:prod"),
+        ("仓库的备份每周五运行rsync脚本", "备份"),
+        ("仓库的备份每周五运行rsync脚本", "rsync"),
+        ("仓库的备份每周五运行rsync脚本", "备份什么时候运行？"),
+        ("データベースのバックアップは毎週金曜日です", "バックアップ"),
+        ("데이터베이스 백업은 금요일에 실행됩니다", "백업"),
+        ("Резервные копии хранятся в облаке", "копии"),
+        ("Le café de l'équipe est à côté", "cafe equipe"),
+    ],
+)
+def test_words_find_their_entry(text, query, model, type):
+    memory = Memory([*NOTES[:2], "Shall we go on?", text, *NOTES[2:], "会议室在三楼"], type, model)
+    assert memory.found(query)[:1] == [text]
+
+
+def test_texts_in_a_script_that_the_model_lacks_are_not_all_alike():
+    assert Memory(["仓库的备份每周五运行", "会议室在三楼"]).found("今天天气怎么样") == []
+
+
+@with_and_without_model
+@pytest.mark.parametrize(
+    "query", ['"open', "NOT", "(", "*", "", " \n", "\0", "\ud800", "_", "9" * 5000, "[CLS]"], ids=ascii
+)
+def test_odd_queries_are_harmless(query, model):
+    memory = Memory([*NOTES, "", "?!", "\ud800\0"], model=model)
+    assert all(0 <= hit.relevance <= 1 for hit in memory.hits(query))
+    assert not set(memory.found(query)) & set(NOTES)
+
+
+def test_an_error_string_prefers_its_own_word_order():
+    exact = "'connection pool closed' means that shutdown ran twice"
+    memory = Memory([exact, "A closed connection goes back to the pool", *NOTES])
+    assert memory.found("error: connection pool closed")[0] == exact
+
+
+def test_a_standing_rule_arrives_with_the_task_that_it_governs():
+    memory = Memory([*NOTES, "The checkout page is rendered on the server"])
+    memory.add("Never log card numbers", "constraint")
+    assert "Never log card numbers" in memory.found("add debug logging to checkout")
+
+
+def test_a_symptom_finds_its_lesson():
+    memory = Memory(NOTES)
+    lesson = "Requests hung because the connection pool was exhausted by a leaked cursor"
+    memory.add(lesson, "lesson")
+    assert memory.found("the API freezes and stops responding under load")[:1] == [lesson]
+
+
+@pytest.mark.parametrize(
+    "task", ["ship the billing service", "roll out billing to production", "release billing"]
+)
+def test_a_procedure_is_found_whatever_the_verb(task):
+    deploy = "Deploy the billing service. Build the image. Run the migrations. Switch traffic."
+    other = "Rotate the signing key. Generate a pair. Publish the public half."
+    assert Memory([deploy, other], "procedure").found(task) == [deploy]
+
+
+@either_tier
+@with_and_without_model
+@pytest.mark.parametrize(
+    "text", ["thanks, that worked", "ok", "Great, thank you!", "yes please go ahead", "do it"]
+)
+def test_small_talk_finds_nothing(text, model, type):
+    assert Memory([*NOTES, "thanks, that worked", "ok great, go ahead"], type, model).found(text) == []
+
+
+@with_and_without_model
+def test_thanks_before_a_question_do_not_silence_it(model):
+    assert Memory(NOTES, model=model).found("thanks! when do backups run?") == [NOTES[1]]
+
+
+@either_tier
+@with_and_without_model
+def test_a_fact_at_the_end_of_a_long_text_is_found_and_shown(model, type):
+    text = FILLER * 400 + "The VPN certificate is renewed every April."
+    memory = Memory([*NOTES, text], type, model)
+    question = "when is the VPN certificate renewed?"
+    assert memory.found(question)[:1] == [text]
+    start, end = excerpt(text, Query.parse(question, None, NOW, UTC), 300)
+    assert "The VPN certificate is renewed every April." in text[start:end]
+    assert end - start <= 300
+
+
+@with_and_without_model
+@pytest.mark.parametrize("repeats", [6, 40, 2000])
+def test_a_question_at_either_end_of_a_long_prompt_is_answered(repeats, model):
+    memory = Memory(NOTES, model=model)
+    assert NOTES[1] in memory.found(FILLER * repeats + "Which day do the backups run?")
+    assert NOTES[1] in memory.found("Which day do the backups run? " + FILLER * repeats)
+    assert memory.found(FILLER * repeats) == []
+
+
+def test_a_huge_unpunctuated_note_does_not_take_over():
+    chance = random.Random(0)
+    vocabulary = " ".join([*NOTES, FILLER]).split()
+    memory = Memory([*NOTES, " ".join(chance.choices(vocabulary, k=5000)), "x" * 30_000])
+    assert memory.found("when do backups run")[0] == NOTES[1]
+    assert memory.found(UNRELATED[0]) == []
+
+
+@pytest.mark.parametrize("size", [1, 7, 80])
+def test_an_excerpt_of_unpunctuated_text_fits(size):
+    text = "word " * 200 + "needle " + "y" * 500
+    start, end = excerpt(text, Query.parse("needle", None, NOW, UTC), size)
+    assert 0 <= start <= end <= start + size
+    assert size < 80 or "needle" in text[start:end]
+
+
+@either_tier
+@with_and_without_model
+def test_a_time_phrase_chooses_between_equals(model, type):
+    memory = Memory(NOTES, type, model)
+    for name, days in (("Redis", 95), ("Memcached", 7), ("Valkey", 0)):
+        memory.add(f"We moved the cache to {name}", type, conversation=name, at=NOW - days * DAY)
+    assert "Redis" in memory.found("where did we move the cache in March?")[0]
+    assert "Memcached" in memory.found("where did we move the cache last week?")[0]
+    assert "Valkey" in memory.found("where did we move the cache today?")[0]
+    assert memory.found("what happened last week?") == ["We moved the cache to Memcached"]
+    assert memory.found("how are the penguins today?") == []
+
+
+def test_today_is_the_callers():
+    memory = Memory()
+    auckland = ZoneInfo("Pacific/Auckland")  # It is midnight there at `NOW`.
+    memory.add("Swapped the fuse", at=NOW - 1200)
+    memory.add("Painted the shed", at=NOW + 1200)
+    assert memory.found("what did I do today", zone=auckland) == ["Painted the shed"]
+    assert memory.found("what did I do yesterday", zone=auckland) == ["Swapped the fuse"]
+    assert len(memory.found("what did I do today")) == 2
+
+
+def test_filters_hide_rows_even_from_also():
+    memory = Memory()
+    old, new = (memory.add("Backups run on Friday", "turn", conversation=str(at), at=at) for at in (100, 200))
+    expired = memory.add("Backups run on Friday", "turn", expires=NOW)
+
+    def ids(**options) -> list[int]:
+        return [hit.id for hit in memory.hits("backups", also=[old, new, expired, 99], **options)]
+
+    assert ids() == [new, old]
+    assert ids(since=150) == ids(skip_conversation="100") == [new]
+    assert ids(until=150) == [old]
+    assert ids(since=300) == []
+
+
+def test_also_is_scored_beyond_the_limit():
+    memory = Memory([NOTES[0], *(f"Backup job {number} runs on Friday" for number in range(60))])
+    hits = memory.hits("backup job", limit=3, also=[1])
+    assert len(hits) == 4
+    assert hits[-1].id == 1
+    assert [hit.relevance for hit in hits] == sorted((hit.relevance for hit in hits), reverse=True)
+
+
+@either_tier
+@with_and_without_model
+def test_a_crowd_of_equal_matches_passes(model, type):
+    memory = Memory(
+        [f"Service {number} keeps its logs for {number % 30} days" for number in range(600)], type, model
+    )
+    assert len(memory.found("how long are service logs kept?")) == 10
+    assert memory.found("service 417 logs")[0].startswith("Service 417 ")
+    assert [text for text in UNRELATED if memory.found(text)] == []
+
+
+def test_a_row_without_a_vector_is_found_among_rows_with_them():
+    memory = Memory(NOTES)
+    memory.add("The staging database is wiped nightly", embed=False)
+    assert memory.found("when is staging wiped?") == ["The staging database is wiped nightly"]
+    assert memory.found("how is money stored") == [NOTES[0]]
+
+
+def test_an_answer_is_found_by_the_question_before_it_in_its_own_conversation():
+    memory = Memory()
+    memory.add("Which queue library should we use for the jobs?", "turn", speaker="user", conversation="a")
+    memory.add("Pasta, since it is quick.", "turn", speaker="assistant", conversation="b")
+    memory.add("RQ, since it is simple.", "turn", speaker="assistant", conversation="a")
+    found = memory.found("which queue library did we choose?")
+    assert "RQ, since it is simple." in found
+    assert "Pasta, since it is quick." not in found
+
+
+def test_naming_a_speaker_prefers_their_turns():
+    memory = Memory()
+    memory.add("I adopted a cat", "turn", speaker="Ana", conversation="a")
+    memory.add("I adopted a dog", "turn", speaker="Ben", conversation="b")
+    assert memory.found("What pet did Ana adopt?")[0] == "I adopted a cat"
+    assert memory.found("What pet did Ben adopt?")[0] == "I adopted a dog"
+
+
+def test_a_marginal_turn_ranks_below_a_good_note():
+    question = "when do backups run?"
+    turns = Memory(["I was reading about restoring old disks", "We should look at backup tools"], "turn")
+    assert turns.hits(question)[0].relevance < Memory(NOTES).hits(question)[0].relevance
+
+
+@either_tier
+def test_the_explanation_adds_up_to_the_relevance(type):
+    memory = Memory(NOTES, type)
+    plain, explained = memory.hits("backups on friday"), memory.hits("backups on friday", explain=True)
+    assert [hit[:2] for hit in plain] == [hit[:2] for hit in explained]
+    assert not any(hit.signals for hit in plain)
+    for hit in explained:
+        assert 1 / (1 + math.exp(-sum(hit.signals.values()))) == pytest.approx(hit.relevance)
+
+
+def test_the_encoder_turns_telemetry_off():
+    encoder()
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
