@@ -26,6 +26,23 @@ BOOT = """
 mount -t tmpfs tmpfs /run/systemd && mkdir /run/systemd/system &&
 mount -t tmpfs tmpfs /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && exec systemd --user
 """
+# As much of launchctl's manual as we rely on, for one job.
+LAUNCHCTL = """
+import os, pathlib, plistlib, signal, subprocess, sys
+verb, job, pid = sys.argv[1], pathlib.Path("loaded"), pathlib.Path("pid")
+if job.exists() == (verb == "bootstrap"):
+    sys.exit("Input/output error")
+if verb == "bootstrap":
+    job.write_bytes(pathlib.Path(sys.argv[3]).read_bytes())
+if verb in ("bootstrap", "kickstart") and not pid.exists():
+    argv = plistlib.loads(job.read_bytes())["ProgramArguments"]
+    pid.write_text(str(subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid))
+if verb in ("kill", "bootout") and pid.exists():
+    os.kill(int(pid.read_text()), signal.SIGTERM)
+    pid.unlink()
+if verb == "bootout":
+    job.unlink()
+"""
 
 
 def needs(*programs):
@@ -47,6 +64,17 @@ def main_pid(places):
 def places(scratch, monkeypatch):
     monkeypatch.setenv("SLOWAVE_HOME", str(scratch / ODD))
     return Places.find()
+
+
+@pytest.fixture
+def stand_in(scratch, monkeypatch):
+    monkeypatch.setenv("PATH", f"{scratch}:{os.environ['PATH']}")
+
+    def install(program, script):
+        (scratch / program).write_text(script)
+        (scratch / program).chmod(0o700)
+
+    return install
 
 
 @pytest.fixture
@@ -82,8 +110,11 @@ def login(scratch, monkeypatch):
 
 
 @needs("systemd-analyze")
-def test_systemd_accepts_the_units_as_shipped_and_as_installed(scratch, places, monkeypatch):
-    monkeypatch.setattr(launch, "DAEMON_COMMAND", [str(scratch / ODD / "python")])
+@pytest.mark.parametrize("python", [ODD, "just 100% spaces"])
+def test_systemd_accepts_the_units_as_shipped_and_as_installed(scratch, places, monkeypatch, python):
+    (scratch / f"{python}.bin").symlink_to(sys.executable)
+    monkeypatch.setattr(sys, "executable", str(scratch / f"{python}.bin"))
+    monkeypatch.setattr(launch, "DAEMON_COMMAND", [sys.executable])
     for path, text in units.outdated(places).items():
         (scratch / path.name).write_text(text)
     files = [*(ROOT / "systemd").iterdir(), *scratch.glob("slowaved-*")]
@@ -103,6 +134,19 @@ def test_the_launch_agent_keeps_paths_as_text(places):
     assert agent["ProgramArguments"] == [*launch.DAEMON_COMMAND, "--db", places.database, "--managed"]
     assert (agent["KeepAlive"], agent["StandardErrorPath"]) == ({"SuccessfulExit": False}, places.log)
     assert agent["Label"] == service.name(places) != service.name(Places(f"{places.database}2"))
+
+
+def test_a_stand_in_for_launchd_is_asked_to_start_and_stop_the_daemon(scratch, places, stand_in, monkeypatch):
+    stand_in("launchctl", f"#!{sys.executable}{LAUNCHCTL}")
+    monkeypatch.setattr(service, "MANAGER", "launchd")
+    assert units.install(places) is None
+    assert int((scratch / "pid").read_text()) == launch.stop(places)
+    with Client() as client:
+        assert client.status()["pid"] == int((scratch / "pid").read_text())
+    units.remove(places)
+    assert not is_running(places)
+    assert not (scratch / "loaded").exists()
+    assert not os.listdir(scratch / "Library/LaunchAgents")
 
 
 @needs("systemd-socket-activate")
@@ -127,11 +171,9 @@ def test_an_activated_daemon_reports_to_its_manager_and_leaves_its_socket(scratc
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the stand-in is for systemctl")
-@pytest.mark.parametrize("stand_in", ["exit 1", "exit 0", "echo /elsewhere/slowaved.service"])
-def test_without_a_working_manager_the_daemon_starts_on_demand(scratch, monkeypatch, stand_in):
-    (scratch / "systemctl").write_text(f'#!/bin/sh\necho "$@" >> "$HOME/calls"\n{stand_in}\n')
-    (scratch / "systemctl").chmod(0o700)
-    monkeypatch.setenv("PATH", f"{scratch}:{os.environ['PATH']}")
+@pytest.mark.parametrize("answer", ["exit 1", "exit 0", "echo /elsewhere/slowaved.service"])
+def test_without_a_working_manager_the_daemon_starts_on_demand(scratch, stand_in, answer):
+    stand_in("systemctl", f'#!/bin/sh\necho "$@" >> "$HOME/calls"\n{answer}\n')
     assert "starts on demand" in run("setup").stdout
     assert sorted(os.listdir(folder := scratch / ".config/systemd/user")) == [
         "slowaved.service",
@@ -140,7 +182,7 @@ def test_without_a_working_manager_the_daemon_starts_on_demand(scratch, monkeypa
     assert not service.manages(Places.find())
     run("uninstall")
     assert not os.listdir(folder)
-    assert ("stop" in (scratch / "calls").read_text()) == (stand_in == "exit 0")
+    assert ("stop" in (scratch / "calls").read_text()) == (answer == "exit 0")
 
 
 @needs_systemd

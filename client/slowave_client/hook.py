@@ -9,7 +9,7 @@ import json
 import os
 import signal
 import sys
-from itertools import pairwise
+from itertools import chain, pairwise
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ PROMPT_EVENTS = ("UserPromptSubmit", "BeforeAgent")
 REPLY_FIELDS = {"Stop": "last_assistant_message", "AfterAgent": "prompt_response"}
 COMPACTION_EVENTS = ("PreCompact", "PreCompress")
 _KEEPS_CONTEXT = ("resume", "fork")  # Of the sources of `SessionStart`.
+_WORD = "".join(map(chr, range(ord("!"), ord("~") + 1)))
 
 
 def run(arguments: list[str]) -> NoReturn:
@@ -56,7 +57,7 @@ def _handle(event: dict[str, Any], database: str | None, agent: str | None) -> N
     from slowave_client.connection import Connection
 
     name, conversation = event["hook_event_name"], event.get("session_id")
-    daemon = Connection(database, folder=event.get("cwd"), agent=agent)
+    daemon = Connection(database, folder=_workspace(event.get("cwd")), agent=agent)
     if name in PROMPT_EVENTS:
         prompt = _storable(event["prompt"])
         _inject(daemon, name, prompt, conversation)
@@ -68,6 +69,14 @@ def _handle(event: dict[str, Any], database: str | None, agent: str | None) -> N
             daemon.call("context.reset", conversation=conversation)
         if name == "SessionStart":
             _inject(daemon, name, "", conversation)
+
+
+def _workspace(cwd: str | None) -> str | None:
+    """The relay's, since `cwd` follows the agent's `cd`. Neither may lead out of an isolated workspace."""
+    from slowave_client import workspace
+
+    folders = [folder for folder in (os.environ.get("CLAUDE_PROJECT_DIR"), cwd) if folder]
+    return next(chain(filter(workspace.find_tie, folders), filter(workspace.describe, folders)), cwd)
 
 
 def _inject(daemon: Connection, event: str, query: str, conversation: str | None) -> None:
@@ -88,5 +97,7 @@ def _log(daemon: Connection, speaker: str, text: str, conversation: str | None) 
 def _storable(text: str) -> str:
     """Nobody is there to correct a refused turn, so it is made to fit. Its ends say the most."""
     if len(text) > MAX_TURN_CHARS:
-        text = f"{text[: MAX_TURN_CHARS // 2]}\n[…]\n{text[-MAX_TURN_CHARS // 2 :]}"
+        # The words at the cut go too: half a credential would not be known for one.
+        head, tail = text[: MAX_TURN_CHARS // 2].rstrip(_WORD), text[-MAX_TURN_CHARS // 2 :].lstrip(_WORD)
+        text = f"{head}\n[…]\n{tail}"
     return text.replace("\0", " ").encode(errors="replace").decode()

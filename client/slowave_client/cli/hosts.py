@@ -200,6 +200,8 @@ def _finish(shell: Shell, report: Reply, show: Callable[[Reply], None]) -> None:
     shell.print(
         report, (lambda _: say("This was a dry run: nothing has changed.")) if report["dry_run"] else show
     )
+    if report.get("import_command") and not shell.json:
+        say(f"To bring Slowave's memories along: {report['import_command']}")
     if problems := [problem for host in report["hosts"] for problem in host["problems"]]:
         raise InvalidInput(
             "\n".join(f"{each}. It is left as it is; correct it and run this again" for each in problems)
@@ -216,8 +218,6 @@ def _set_up(report: Reply) -> None:
         say(f"Restart {', '.join(changed)} to use the memory. `slowave doctor` checks the connection.")
     for advice in filter(None, (host["advice"] for host in report["hosts"])):
         say(advice)
-    if report["import_command"]:
-        say(f"To bring Slowave's memories along: {report['import_command']}")
 
 
 def _uninstalled(report: Reply) -> None:

@@ -17,7 +17,10 @@ from slowave_client.hosts.json_edits import Keys
 from slowave_client.places import Places, make_private_folder
 
 BOM = "\ufeff"
-_CONTAINERS: dict[type, tuple[type[Any], str]] = {str: (dict, "an object"), int: (list, "a list")}  # By key type.
+_CONTAINERS: dict[type, tuple[type[Any], str]] = {
+    str: (dict, "an object"),
+    int: (list, "a list"),
+}  # By key type.
 
 
 class Ledger:

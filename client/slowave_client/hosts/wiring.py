@@ -97,10 +97,13 @@ def entry_keys(host: Host, file: SettingsFile) -> Keys:
 
 
 def our_relay(host: Host, entry: Any) -> Launcher | None:
-    """None for anything else under our name. Slowave's entry is a URL, or its relay without arguments."""
+    """None for anything else under our name. Slowave's entry is a URL, or a relay without arguments."""
     try:
-        argv = list(entry["command"] if host.argv else [entry["command"], *entry["args"]])
-        ours = os.path.basename(argv[0]) == "slowave-mcp" and len(argv) > 1
+        argv = list(entry["command"] if host.argv else [entry["command"], *entry.get("args", ())])
+        is_this_one = os.path.realpath(shutil.which(argv[0]) or "") == os.path.realpath(
+            program("slowave-mcp")
+        )
+        ours = is_this_one or (os.path.basename(argv[0]) == "slowave-mcp" and len(argv) > 1)
         return Launcher(argv, dict(entry.get(host.env_key) or {})) if ours else None
     except (LookupError, TypeError, ValueError):
         return None
@@ -132,7 +135,7 @@ def _set_relay(host: Host, file: SettingsFile, launcher: Launcher | None) -> str
     if new == old:
         return None
     file.put(keys, new)
-    verb = "add" if old is None else "update" if ours else "replace Slowave's entry with"
+    verb = "add" if old is None else "update" if ours else f"replace the entry `{ENTRY_NAME}` with"
     return f"{verb} the MCP server: {launcher.command_line()}"
 
 
