@@ -55,7 +55,7 @@ async def serve(core: Services, listening: socket.socket) -> None:
         tasks.start_soon(core.scheduler.serve)
         tasks.start_soon(core.http.serve, partial(_serve_http, core))
         tasks.start_soon(_keep_up, "config_watch", partial(_follow_config, core))
-        tasks.start_soon(_keep_up, "markdown_watch", partial(watch.follow, core))
+        tasks.start_soon(_keep_up, "markdown_watch", partial(watch.follow, core, core.stop_requested))
         tasks.start_soon(_warm_up)
         tasks.start_soon(_feed_watchdog, core)
         core.http.configure(core.settings.http.port)

@@ -28,14 +28,14 @@ class Watch(NamedTuple):
     agent: str | None
 
 
-async def follow(core: Core) -> None:
+async def follow(core: Core, stop: anyio.Event) -> None:
     seen: dict[Watch, dict[str, object]] = {}
     with suppress(Interrupted):
-        while True:
+        while not stop.is_set():
             if watches := await anyio.to_thread.run_sync(_watches, core):
                 seen = {watch: seen[watch] for watch in watches if watch in seen}
                 await anyio.to_thread.run_sync(import_module, "slowaved.transfer.watching")
-                await _follow_until_changed(core, watches, seen)
+                await _follow_until_changed(core, stop, watches, seen)
             else:
                 await anyio.sleep(TABLE_POLL_SECONDS)
 
@@ -46,7 +46,7 @@ def _watches(core: Core) -> list[Watch]:
 
 
 async def _follow_until_changed(
-    core: Core, watches: list[Watch], seen: dict[Watch, dict[str, object]]
+    core: Core, stop: anyio.Event, watches: list[Watch], seen: dict[Watch, dict[str, object]]
 ) -> None:
     """Returns when there are other watches, or other folders to watch."""
     from slowaved.transfer import files, watching
@@ -54,8 +54,8 @@ async def _follow_until_changed(
     def find_folders() -> set[str]:
         return {folder for watch in watches for folder in watching.folders(watch.path)}
 
-    def matters(_: watchfiles.Change, path: str) -> bool:
-        return files.is_markdown(path) or path in folders or os.path.isdir(path)
+    def matters(kind: watchfiles.Change, path: str) -> bool:
+        return files.is_markdown(path) or path in folders or (kind is kind.added and os.path.isdir(path))
 
     def catch_up(watch: Watch) -> None:
         seen[watch], report = watching.catch_up(core, *watch, seen.get(watch))
@@ -67,7 +67,8 @@ async def _follow_until_changed(
     # Each folder by itself, since a recursive watch would spend the system's allowance on node_modules.
     events = watchfiles.awatch(
         *folders,
-        watch_filter=matters,
+        watch_filter=None,  # With one, a busy file beside ours would keep the loop below from turning.
+        stop_event=stop,
         recursive=False,
         step=STEP_MS,
         debounce=DEBOUNCE_MS,
@@ -81,7 +82,7 @@ async def _follow_until_changed(
             async for changes in events:
                 if await anyio.to_thread.run_sync(_watches, core) != watches:
                     return
-                if changes or is_first:
+                if is_first or any(matters(*change) for change in changes):
                     is_first = False
                     for watch in watches:
                         await anyio.to_thread.run_sync(catch_up, watch)

@@ -48,14 +48,17 @@ class Absorber:
         }
 
     def read(self, path: str) -> Reading:
-        last = None
+        last, is_newer = None, False
         for line in files.lines(path):
             place = f"{path}:{line.number}"
             with self._run.reading(place):
-                last = self.take(line.record(), place)
-            if isinstance(last, records.Header) and last.format > records.FORMAT:
-                raise InvalidInput(f"has format {last.format}, newer than this release's; upgrade slowaved")
+                given = line.record()
+                if is_newer := records.is_newer(given):
+                    break
+                last = self.take(given, place)
             yield line.share
+        if is_newer:
+            raise InvalidInput(f"has a format newer than this release's, {records.FORMAT}; upgrade slowaved")
         if not isinstance(last, records.End):
             self._run.skip(path, "the file is cut short: its last record is missing")
 
@@ -84,20 +87,21 @@ class Absorber:
             return "expired"
         if own := rows.memory(db, "uid = ?", given.uid):
             return self._catch_up(own, given, derived, writer)
-        if is_forgotten(db, writer.scope, given.content, given.uid):
+        text_digest = digest(given.content)
+        if is_forgotten(db, writer.scope, text_digest, given.uid):
             return "forgotten"
         if given.type not in records.LAYOUTS and given.status != "folded":
             is_profile = given.tier == "profile" and given.status == "active"
-            twin = notes.find_twin(db, writer.scope, digest(given.content), writer.now, profile=is_profile)
+            twin = notes.find_twin(db, writer.scope, text_digest, writer.now, profile=is_profile)
             # A store may itself hold a text twice, once in use and once retired.
             if twin and (twin.id not in self._taken or twin.status == given.status == "active"):
                 self._folded[given.uid] = twin.id
                 return self._catch_up(twin, given, derived, writer)
-        self._add(given, derived, writer)
+        self._add(given, text_digest, derived, writer)
         return "added"
 
-    def _add(self, given: MemoryRecord, derived: Features, writer: Writer) -> None:
-        columns = given.model_dump(exclude={"id", "scope", "changed_at"}) | _text_columns(given)
+    def _add(self, given: MemoryRecord, text_digest: bytes, derived: Features, writer: Writer) -> None:
+        columns = given.model_dump(exclude={"id", "scope", "changed_at"}) | _text_columns(given, text_digest)
         columns |= {
             "asserted_at": writer.asserted_at(given.asserted_at),
             "review_at": None if given.tier == "session" else 0,
@@ -125,7 +129,7 @@ class Absorber:
             if given.status == "active":
                 changes["replaced_by"] = None
             if own.uid == given.uid and own.content != given.content and self._is_free(given, own, writer):
-                changes |= _text_columns(given) | {"edited_at": given.edited_at}
+                changes |= _text_columns(given, digest(given.content)) | {"edited_at": given.edited_at}
                 graph.unlink(db, [own.id])
                 writer.index(own.id, derived)
                 self._run.written.add(own.id)
@@ -146,8 +150,9 @@ class Absorber:
 
     def _is_free(self, given: MemoryRecord, own: Memory, writer: Writer) -> bool:
         """Whether a memory may take on the wording that it was given elsewhere."""
-        twin = notes.find_twin(writer.db, own.scope, digest(given.content), writer.now)
-        return (not twin or twin.id == own.id) and not is_forgotten(writer.db, own.scope, given.content)
+        text_digest = digest(given.content)
+        twin = notes.find_twin(writer.db, own.scope, text_digest, writer.now)
+        return (not twin or twin.id == own.id) and not is_forgotten(writer.db, own.scope, text_digest)
 
     def _hold_to_rules(self, memory_id: int, writer: Writer) -> None:
         db = writer.db
@@ -241,11 +246,10 @@ class Absorber:
             writer.db.execute("INSERT OR IGNORE INTO statements VALUES (?, ?, ?)", row)
 
 
-def _text_columns(given: MemoryRecord) -> dict[str, Any]:
+def _text_columns(given: MemoryRecord, text_digest: bytes) -> dict[str, Any]:
     columns: dict[str, Any] = {"content": given.content, "details": as_json(given.details)}
     if given.tier == "session":
         return columns | {"claim": None}
-    text_digest = digest(given.content)
     return columns | {
         "digest": text_digest,
         "claim": bytes.fromhex(given.claim) if given.claim else text_digest,
@@ -258,4 +262,4 @@ def _has_passed(time: float | None, writer: Writer) -> bool:
 
 def _remark(text: str | None, scope: str, writer: Writer) -> str | None:
     """A task, a reason or an earlier wording must not bring back a forgotten text either."""
-    return None if not text or is_forgotten(writer.db, scope, text) else without_echo(text)
+    return None if not text or is_forgotten(writer.db, scope, digest(text)) else without_echo(text)

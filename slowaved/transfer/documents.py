@@ -7,7 +7,7 @@ and that is decided only once every file has been read, so a claim that moved is
 import os
 import secrets
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from slowave_client.errors import InvalidInput, TooLarge
@@ -57,12 +57,17 @@ class Documents:
         size = text.count("\n") + 1
         # One time for all: the lines of a file are true together, so none is newer than another.
         time = min(os.path.getmtime(path), run.core.now())
+        clean_heading = cache(run.clean)
         for found in markdown.claims(text, path):
             place = f"{path}:{found.line}"
             with run.reading(place):
-                for part in markdown.parts(found._replace(text=run.clean(found.text))):
-                    claim = part._replace(headings=tuple(map(run.clean, part.headings)))
-                    content = run.clean(claim.content)
+                cleaned = found._replace(
+                    text=run.clean(found.text),
+                    headings=tuple(map(clean_heading, found.headings)),
+                    subject=clean_heading(found.subject),
+                )
+                for claim in markdown.parts(cleaned):
+                    content = claim.content
                     if (key := digest(content)) not in stated:
                         stated.add(key)
                         derived = features.compute(None, content)
@@ -77,9 +82,9 @@ class Documents:
         """Retires what the files that were read, and those under `root` that are gone, no longer state."""
         run = self._run
         run.flush()
-        dropped = []
+        dropped, is_missing = [], cache(_is_missing)
         for path, key, memory_id, scope, uid in self._recorded(root):
-            is_gone = key not in self._stated[path] if path in self._stated else _is_missing(path)
+            is_gone = key not in self._stated[path] if path in self._stated else is_missing(path)
             if is_gone and scope == self._scope:
                 dropped.append((path, key, memory_id))
                 self._orphans.setdefault(uid.partition(".")[0], []).append(memory_id)
@@ -142,7 +147,7 @@ class Documents:
             return bool(column(db, sql, statement.stem, scope))
 
         if has_stem("forgotten") or any(
-            is_forgotten(db, scope, text) for text in {statement.content, statement.claim.text}
+            is_forgotten(db, scope, key) for key in {statement.digest, bytes.fromhex(statement.stem)}
         ):
             return "forgotten"
         if may_wait and has_stem("memories"):

@@ -6,16 +6,17 @@ reference to what the file does not hold, so the file is always sound.
 
 import json
 import os
+import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
 from slowave_client.errors import InvalidInput, StorageError
 from slowave_client.version import VERSION
 from slowaved.memory.core import Core
 from slowaved.memory.settings import ProfileConfig
+from slowaved.store.rows import as_json
 from slowaved.transfer import files, records
 from slowaved.transfer.tasks import Work
 
@@ -93,32 +94,39 @@ _DECODED: dict[str, Callable[[Any], object]] = {
 
 
 def write(core: Core, path: str) -> Work:
-    partial = None
     try:
         files.check_foreign(core.places, path)
         if os.path.exists(path) and files.is_database(path):
             raise InvalidInput("is a database, which an export would overwrite; name another file")
-        folder, name = os.path.split(path)
-        descriptor, partial = tempfile.mkstemp(".partial", f".{name[:50]}.", folder)  # With mode 0600.
-        with open(descriptor, "w", encoding="utf-8") as file:
+        # Nameless, so that an export that is cut off, however abruptly, leaves no text lying about.
+        with tempfile.TemporaryFile(dir=os.path.dirname(path)) as draft:
             counts, forgotten = Counter[str](), None
             # What is forgotten while the file is written may be in it already, so it is begun again.
             while forgotten != (forgotten := _count(core, "forgotten")):
-                file.seek(0)
-                file.truncate()
-                counts = yield from _write_records(core, file)
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(partial, path)
+                draft.seek(0)
+                draft.truncate()
+                counts = yield from _write_records(core, draft)
+            _publish(draft, path)
         return {"path": path, "bytes": os.path.getsize(path), "records": dict(counts)}
     except InvalidInput as error:
         raise InvalidInput(f"{path}: {error.message}") from None
     except OSError as error:
-        raise (StorageError if partial else InvalidInput)(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        if partial:
-            with suppress(FileNotFoundError):
-                os.unlink(partial)
+        kind = InvalidInput if isinstance(error, FileNotFoundError | NotADirectoryError) else StorageError
+        raise kind(f"cannot write {path}: {error.strerror}") from None
+
+
+def _publish(draft: IO[bytes], path: str) -> None:
+    descriptor, partial = tempfile.mkstemp(".partial", ".slowave-", os.path.dirname(path))  # With mode 0600.
+    try:
+        with open(descriptor, "wb") as file:
+            draft.seek(0)
+            shutil.copyfileobj(draft, file)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(partial, path)
+    except OSError:
+        os.unlink(partial)
+        raise
 
 
 def _count(core: Core, table: str) -> int:
@@ -126,9 +134,9 @@ def _count(core: Core, table: str) -> int:
         return int(db.execute(f"SELECT count(*) FROM {table}").get)
 
 
-def _write_records(core: Core, file: IO[str]) -> Generator[float, None, Counter[str]]:
+def _write_records(core: Core, file: IO[bytes]) -> Generator[float, None, Counter[str]]:
     def put(kind: str, **fields: object) -> None:
-        file.write(json.dumps({"kind": kind, **fields}, ensure_ascii=False, separators=(",", ":")) + "\n")
+        file.write(f"{as_json({'kind': kind, **fields})}\n".encode())
 
     now = core.now()
     put(records.HEADER, format=records.FORMAT, version=VERSION, exported_at=now)

@@ -16,7 +16,8 @@ def import_path(
     """Begins to import a file or folder. Unless the reply says `done`, pass its `task` to `transfer.step`."""
     from slowaved.transfer import importing
 
-    work = importing.read(tasks.apart(call), os.path.realpath(path), scope, agent, watch=watch)
+    # A call of its own, which gathers the warnings of all steps for the report.
+    work = importing.read(Call(call.core, call.caller), os.path.realpath(path), scope, agent, watch=watch)
     return tasks.begin(call, work)
 
 

@@ -215,6 +215,11 @@ def is_ours(record: dict[str, Any]) -> bool:
     return record.get("kind") == HEADER or (record.get("kind") == "memory" and "uid" in record)
 
 
+def is_newer(record: dict[str, Any]) -> bool:
+    """Before the header is validated, since a later format may have other fields there too."""
+    return record.get("kind") == HEADER and isinstance(found := record.get("format"), int) and found > FORMAT
+
+
 def parse(record: dict[str, Any]) -> Shape:
     kind = record.get("kind")
     if not isinstance(kind, str) or kind not in KINDS:

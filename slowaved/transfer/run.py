@@ -9,7 +9,6 @@ from pydantic import ValidationError
 
 from slowave_client.errors import InvalidInput, TooLarge
 from slowaved.memory import linking, profiles, scopes
-from slowaved.memory.claims import digest
 from slowaved.memory.core import Call, Reply
 from slowaved.memory.fields import MAX_BATCH, refusal
 from slowaved.memory.intake import admit, without_echo
@@ -119,6 +118,6 @@ class Run:
         return report | {"warnings": self.call.warnings} if self.call.warnings else report
 
 
-def is_forgotten(db: Db, scope: str, text: str, uid: str | None = None) -> bool:
+def is_forgotten(db: Db, scope: str, text_digest: bytes, uid: str | None = None) -> bool:
     sql = "SELECT 1 FROM forgotten WHERE uid = ? OR (digest = ? AND scope = ?)"
-    return bool(rows.column(db, sql, uid, digest(text), scope))
+    return bool(rows.column(db, sql, uid, text_digest, scope))

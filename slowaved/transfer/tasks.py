@@ -1,10 +1,9 @@
 """Long work as a generator that yields between records, and how it is run without holding up anybody."""
 
 import secrets
+import threading
 import time
-import weakref
 from collections.abc import Generator
-from dataclasses import replace
 
 from slowave_client.errors import NotFound
 from slowaved.memory.core import Call, Core, Reply
@@ -12,6 +11,7 @@ from slowaved.memory.fields import Name, bad_field
 from slowaved.memory.linking import SLICE_SECONDS
 
 STEP_SECONDS = 0.25  # Of one call: often enough for a progress bar, and far from any client's time-out.
+ABANDONED_SECONDS = 60
 
 # Yields the share that is done, and returns the report. Closing one early must not take the store.
 Work = Generator[float, None, Reply]
@@ -37,30 +37,30 @@ class Task:
             return {"done": True, **end.value}
 
 
-_tasks: dict[str, Task] = {}
-
-
-def apart(call: Call) -> Call:
-    """The call for a task to keep. It gathers warnings over all steps, and does not keep the connection alive."""
-    return Call(call.core, replace(call.caller))
+_waiting: dict[str, tuple[Task, threading.Timer]] = {}
 
 
 def begin(call: Call, work: Work) -> Reply:
-    name = f"task_{secrets.token_hex(8)}"
-    _tasks[name] = Task(call.core, work)
-    # However its client goes, the generator is dropped, and that closes its files.
-    weakref.finalize(call.caller, _tasks.pop, name, None)
-    return step(call, task=name)
+    return _advance(f"task_{secrets.token_hex(8)}", Task(call.core, work))
 
 
 def step(call: Call, *, task: Name) -> Reply:
     """Goes on with an import or export. Call it until the reply, which is then the report, says `done`."""
     # Taken out while it runs, so that two calls never share a generator and a failed one is gone.
-    if not (found := _tasks.pop(task, None)):
+    if not (found := _waiting.pop(task, None)):
         raise bad_field(
-            "task", "has ended, or was cut off by a restart of the daemon; run the command again", NotFound
+            "task", "has ended, waited too long or was cut off by a restart; run the command again", NotFound
         )
-    if (reply := found.step())["done"]:
+    found[1].cancel()
+    return _advance(task, found[0])
+
+
+def _advance(name: str, task: Task) -> Reply:
+    if (reply := task.step())["done"]:
         return reply
-    _tasks[task] = found
-    return reply | {"task": task}
+    # Dropping the generator of a client that has gone closes its files.
+    timer = threading.Timer(ABANDONED_SECONDS, _waiting.pop, (name, None))
+    timer.daemon = True
+    _waiting[name] = task, timer
+    timer.start()
+    return reply | {"task": name}

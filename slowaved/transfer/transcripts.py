@@ -186,13 +186,14 @@ class _Transcript:
     def _store(
         self, turn: _Turn, uid: str, held: Counter[tuple[str, bytes]], derived: Features, writer: Writer
     ) -> Outcome:
+        text_digest = digest(turn.text)
         # Counted, because "yes" may rightly be said many times.
-        if held[said := (turn.speaker, digest(turn.text))]:
+        if held[said := (turn.speaker, text_digest)]:
             held[said] -= 1
             return "unchanged"
         if column(writer.db, "SELECT 1 FROM memories WHERE uid = ?", uid):
             return "unchanged"
-        if is_forgotten(writer.db, writer.scope, turn.text, uid):
+        if is_forgotten(writer.db, writer.scope, text_digest, uid):
             return "forgotten"
         turn_id = writer.add(
             derived,

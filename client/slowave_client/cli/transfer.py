@@ -68,7 +68,7 @@ def export(shell: Shell, file: str) -> None:
 
 
 def _finish(shell: Shell, reply: Reply, label: str) -> Reply:
-    """The task's report. A task ends with its connection, so Ctrl-C stops it."""
+    """The task's report. It goes on only while it is asked to, so Ctrl-C stops it."""
     if not reply["done"] and not shell.json and sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import Progress
