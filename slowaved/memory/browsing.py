@@ -27,6 +27,7 @@ _STATUSES = {
     "all": "1",
 }
 MAX_LISTED = 50  # Of the history and feedback of one memory, and of the notes of one entity.
+TASK_CHARS = 300  # Of the task beside an assessment.
 SLICE_ROWS = 4000  # That a filter examines in one hold of the store: a few milliseconds.
 
 
@@ -331,8 +332,11 @@ def _session(db: Db, session_id: str, now: float) -> Reply:
 def _feedback(db: Db, condition: str, value: object, now: float, limit: int = -1) -> list[Reply]:
     """The latest `limit`, oldest first."""
     columns = "memory_id, retrieval_id, session_id, scope, assessment, effect, reason, created_at AS at"
-    sql = f"SELECT {columns} FROM feedback WHERE {condition} AND {UNEXPIRED} ORDER BY id DESC LIMIT ?"
-    given = rows.records(db, sql, value, now, limit)[::-1]
+    task = (
+        f"(SELECT substr(task, 1, {TASK_CHARS}) FROM sessions WHERE id = session_id AND {UNEXPIRED}) AS task"
+    )
+    sql = f"SELECT {columns}, {task} FROM feedback WHERE {condition} AND {UNEXPIRED} ORDER BY id DESC LIMIT ?"
+    given = rows.records(db, sql, now, value, now, limit)[::-1]
     targets = rows.by_id(db, {entry["memory_id"] for entry in given})
     return [
         entry | {"memory_id": targets[entry["memory_id"]].ref, "at": rfc3339(entry["at"])} for entry in given

@@ -9,7 +9,7 @@ import { memoryRow } from "../shared/rows.js";
 import { command, empty, page, pagedList } from "../shared/widgets.js";
 
 const STATUSES = {
-  "": "In use",
+  "": "Active",
   outdated: "Possibly outdated",
   proposed: "Proposed",
   expiring: "With an expiry",

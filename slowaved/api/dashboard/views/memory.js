@@ -5,7 +5,7 @@ import { confirm, edit, forget, retire, revive } from "../shared/corrections.js"
 import { h } from "../shared/dom.js";
 import { NOTE_TYPES, STAGES, TIERS, ago, capital, count, moment, number } from "../shared/format.js";
 import { hrefOf } from "../shared/route.js";
-import { link, marks, meta, scopeLink, verdict } from "../shared/rows.js";
+import { link, marks, meta, scopeLink, text, verdict } from "../shared/rows.js";
 import { button, card, columns, facts, notice, page, table } from "../shared/widgets.js";
 import { procedureCards } from "./procedures.js";
 
@@ -113,11 +113,11 @@ function ladder({ stage, evidence, tier }) {
 }
 
 function feedback({ feedback: given }) {
-  const line = ({ session_id, scope, assessment, effect, reason, at }) =>
+  const line = ({ session_id, task, scope, assessment, effect, reason, at }) =>
     h(
       "a.row",
       { href: hrefOf(session_id), "data-row": true },
-      h("div.grow", reason && h("p.text", reason), meta(scope, ago(at))),
+      h("div.grow", task ? text(task) : null, meta(scope, ago(at)), reason && h("blockquote.text", reason)),
       h("div.aside", verdict(assessment), effect && effect !== "unknown" && verdict(effect)),
     );
   const lines = given.length
@@ -151,12 +151,12 @@ function entities({ entities: named }) {
 }
 
 function history({ history: events }) {
-  const line = ({ event, at, agent, other, text }) =>
+  const line = ({ event, at, agent, other, text: words }) =>
     h(
       "li",
       h("p", capital(event), other && [" · ", link(other)]),
       meta(ago(at), agent),
-      text && h("blockquote.text", event === "edited" && "Was: ", text),
+      words && h("blockquote.text", event === "edited" && "Was: ", words),
     );
   return card({ title: "History" }, h("ol.timeline", events.toReversed().map(line)));
 }

@@ -74,7 +74,7 @@ export async function overview({ params }) {
     h(
       "div.halves",
       card(
-        { title: "Growth", note: "Memories in use, by when they were stored" },
+        { title: "Growth", note: "Active memories, by when they were stored" },
         timeChart({ label: "Memories over time", dates, series: stored, levels: true }),
       ),
       card(
@@ -162,13 +162,13 @@ function attention({ attention: waiting, fragments }) {
       h("div.group", h("h3", title), badge(number(total)), h("a", { href: address }, "See all")),
       rows.slice(0, EXAMPLES),
     ];
-  const notes = (status, title, explain) => {
+  const notes = (status, title, explain, tier) => {
     const line = (memory) =>
       row(memory.memory_id, [text(memory.content), meta(memory.scope, explain(memory))]);
     return group(
       title,
       waiting[status].count,
-      href("memory", null, { status }),
+      href("memory", null, { status, tier }),
       waiting[status].memories.map(line),
     );
   };
@@ -188,7 +188,7 @@ function attention({ attention: waiting, fragments }) {
       ({ provenance }) => `by ${provenance.integration ?? "an agent"}`,
     ),
     group("Fragmented scopes", fragments.length, href("scopes"), fragments.map(fragment)),
-    notes("expiring", "Soon to expire", ({ expires_at }) => ["expires ", ago(expires_at)]),
+    notes("expiring", "Soon to expire", ({ expires_at }) => ["expires ", ago(expires_at)], "daily"),
   ].filter(Boolean);
   const clear = empty(
     [icon("check"), "All clear"],

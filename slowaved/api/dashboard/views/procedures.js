@@ -11,7 +11,7 @@ export async function procedures({ params }) {
   const controls = [
     searchBox("Find a procedure", params.q),
     scopeSelect(await listScopes(), params.scope),
-    select("status", "Status", { "": "In use", retired: "Retired" }, params.status),
+    select("status", "Status", { "": "Active", retired: "Retired" }, params.status),
   ];
   const lead = "Steps that worked, offered again when a like task comes up.";
   return page({ title: "Procedures", lead }, await filtered(controls, results));

@@ -16,6 +16,7 @@ const MODES = {
   debug: "Also retired ones",
 };
 const MAX_LEFT_OUT = 8;
+const MAX_SIGNALS = 5; // The strongest; the rest are in the tooltip.
 const LEAST_SIGNAL = 0.005; // Less would read as 0.00.
 
 export async function query({ params }) {
@@ -89,6 +90,18 @@ function settings(agent, { profiles, detached_agents }) {
   ];
 }
 
+function signalChips(signals) {
+  const signed = (value) => `${value > 0 ? "+" : "−"}${Math.abs(value).toFixed(2)}`;
+  const ranked = Object.entries(signals)
+    .filter(([, value]) => Math.abs(value) >= LEAST_SIGNAL)
+    .sort(([, one], [, other]) => Math.abs(other) - Math.abs(one));
+  const rest = ranked.slice(MAX_SIGNALS).map(([name, value]) => `${words(name)} ${signed(value)}`);
+  return [
+    ranked.slice(0, MAX_SIGNALS).map(([name, value]) => h("span.signal", words(name), h("b", signed(value)))),
+    rest.length > 0 && h("span", { title: rest.join("\n") }, `and ${rest.length} more`),
+  ];
+}
+
 function hitRow(hit) {
   const {
     procedure_id,
@@ -100,14 +113,7 @@ function hitRow(hit) {
   const what = procedure_id
     ? [text(hit.summary), meta("Procedure", count(hit.steps.length, "step"))]
     : gist(hit);
-  const signal = ([name, value]) => h("span.signal", words(name), h("b", value.toFixed(2)));
-  const why = h(
-    "div.actions.why",
-    h("span", capital(reason)),
-    Object.entries(signals)
-      .filter(([, value]) => Math.abs(value) >= LEAST_SIGNAL)
-      .map(signal),
-  );
+  const why = h("div.actions.why", h("span", capital(reason)), signalChips(signals));
   return row(
     procedure_id ?? hit.memory_id,
     [what, why],
