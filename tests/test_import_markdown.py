@@ -51,6 +51,10 @@ Never do these:
 </important>
 <!-- for maintainers -->
 
+<!-- slowave-lifecycle-start v19 -->
+Call slowave_activate first.
+<!-- slowave-lifecycle-end v19 -->
+
 ## Staging
 | Service | Host |
 |---|---|

@@ -87,7 +87,8 @@ _TABLES = (
 )
 _DECODED: dict[str, Callable[[Any], object]] = {
     "config": lambda text: ProfileConfig.model_validate_json(text).model_dump(),
-    **dict.fromkeys(("details", "context"), json.loads),
+    "details": lambda text: {key: value for key, value in json.loads(text).items() if value is not None},
+    "context": json.loads,
     **dict.fromkeys(("claim", "digest"), bytes.hex),
     **dict.fromkeys(("proposed", "doubted"), bool),
 }

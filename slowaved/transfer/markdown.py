@@ -65,6 +65,8 @@ def claims(text: str, path: str) -> Iterator[Claim]:
     genre, status = words.genre_of(path, text)
     if (front := _FRONT_MATTER.match(text)) and _FIELD.search(front[0]):
         text = "\n" * front[0].count("\n") + text[front.end() :]
+    text = words.WIRING.sub(lambda found: "\n" * found[0].count("\n"), text)
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # Pasted after a # or a -, it would hide the mark.
     outline: dict[str, str] = {}
     for block in _attach(_blocks(text.split("\n"))):
         if block.kind[0] == "h":

@@ -44,6 +44,8 @@ BOILERPLATE = _any_of(
     r"|(\[[^\]]*\]\((?!https?:)[^)]*\)[\s|·•,-]*)+"  # Nothing but links within the project.
     r"(\n\s*([-*+]|\d+\.) \[[^\]]*\]\(#[^)]*\))*"
 )
+# Slowave's set-up writes the use of its tools into rules files.
+WIRING = re.compile(r"<!-- ?slowave-lifecycle-start.{0,20000}?slowave-lifecycle-end[^>]*>", re.DOTALL)
 # A table of these has a key and a value in each row, which read best as just that.
 VALUE_COLUMNS = _any_of(r"|value|description|meaning|purpose|what|notes?")
 
