@@ -19,7 +19,7 @@ from slowave_client.version import VERSION
 from slowaved import manager
 from slowaved.api.rpc import RpcServer
 from slowaved.api.services import Services
-from slowaved.jobs import config, watch
+from slowaved.jobs import home, watch
 from slowaved.logs import fault
 
 log = structlog.get_logger()
@@ -65,6 +65,7 @@ async def serve(core: Services, listening: socket.socket) -> None:
             await core.stop_requested.wait()
         finally:
             manager.notify("STOPPING=1")
+            core.stop_requested.set()  # Also when a task has failed, since threads wait for it.
             core.traffic.stopping = True
             core.unindexed.set()  # Frees the indexer's thread.
         core.http.close()
@@ -87,10 +88,11 @@ def listen(places: Places, inherited: socket.socket | None = None) -> Iterator[s
         listening.bind(places.socket)
         os.chmod(places.socket, 0o600)
         listening.listen(BACKLOG)
+        own = home.inode(places.socket)
         try:
             yield listening
         finally:
-            with suppress(FileNotFoundError):
+            if own and home.inode(places.socket) == own:
                 os.unlink(places.socket)
 
 
@@ -118,7 +120,7 @@ async def _follow_config(core: Services) -> None:
         core.scheduler.wake()
         core.http.configure(core.settings.http.port)
 
-    await config.follow(core, core.stop_requested, apply)
+    await home.follow(core, core.stop_requested, apply)
 
 
 async def _serve_http(core: Services, listener: socket.socket, ended: anyio.Event) -> None:

@@ -72,6 +72,9 @@ def _serve(places: Places, inherited: socket.socket | None, *, managed: bool) ->
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(WANTED_DESCRIPTORS, hard)), hard))
 
+    # structlog imports rich if it can, for a third of the daemon's start and a terminal that it does not have.
+    sys.modules["rich"] = None  # type: ignore[assignment]
+
     import anyio
 
     from slowaved import daemon, logs

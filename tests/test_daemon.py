@@ -117,6 +117,13 @@ def test_a_dead_daemons_files_are_no_obstacle(client):
     assert contents(client.list()) == ["Kept"]
 
 
+@pytest.mark.parametrize("name", ["slowave.db", "slowave.db.sock"])
+def test_the_daemon_stops_when_its_files_are_taken_away(client, home, name):
+    (home / name).unlink()
+    eventually(lambda: not is_running(client.places))
+    assert client.remember("A new daemon answers")["stored"]
+
+
 def test_a_hung_daemon_times_out(client):
     pid = client.status()["pid"]
     os.kill(pid, signal.SIGSTOP)

@@ -181,6 +181,9 @@ def test_a_fact_at_the_end_of_a_long_note_is_found_and_shown(memory):
     assert "blue folder" in hit["content"]
     assert len(hit["content"]) < 1100
     assert hit["provenance"]["excerpt"]["source_chars"] > 29_000
+    text = memory.context("where is the vault combination kept?", max_chars=500)["text"]
+    assert "blue folder" in text
+    assert len(text) <= 500
 
 
 def test_a_huge_unpunctuated_note_is_harmless(memory):

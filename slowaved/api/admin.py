@@ -9,7 +9,7 @@ from slowave_client.version import VERSION
 from slowaved.api.services import ServiceCall
 from slowaved.jobs.scheduler import JobName
 from slowaved.memory.core import Reply, Workspace
-from slowaved.memory.fields import Name, Scope, Zone, rfc3339
+from slowaved.memory.fields import Name, Zone, rfc3339
 from slowaved.retrieval import features
 from slowaved.retrieval.models import NO_SPACE
 from slowaved.store.schema import format_of
@@ -20,7 +20,7 @@ async def hello(
     *,
     version: Name | None = None,
     workspace: Workspace | None = None,
-    scope: Scope | None = None,
+    scope: str | None = None,
     agent: Name | None = None,
     timezone: Zone | None = None,
     mcp: bool = False,

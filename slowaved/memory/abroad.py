@@ -13,8 +13,7 @@ from slowaved.store import rows
 from slowaved.store.rows import Memory
 
 PENALTY = 0.85
-# Enough that a claim's many copies, and what this scope may not see, leave room for what it may.
-CLIMBED_HITS = 100
+SPARE_CLIMBED = 20  # Ranked beyond the cap, so that what this scope may not see leaves room for what it may.
 RANKED_SCOPES = 8  # At least. Of many scopes, only those with the nearest text are ranked in full.
 SUBJECT_CANDIDATES = 6
 
@@ -60,7 +59,7 @@ def _nearest(seeker: Seeker, tier: str, others: list[str]) -> list[str]:
 def _climbed(seeker: Seeker) -> list[Hit]:
     visible: dict[bytes | None, Hit] = {}
     floor = 0 if seeker.explain else seeker.threshold
-    for hit in seeker.rank("climbed", EVERY_SCOPE, CLIMBED_HITS):
+    for hit in seeker.rank("climbed", EVERY_SCOPE, seeker.cap + SPARE_CLIMBED):
         memory = hit.memory
         if memory.scope == seeker.scope or hit.relevance < floor or ladder.obstacle(memory):
             continue

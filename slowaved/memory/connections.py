@@ -41,9 +41,8 @@ def _notes(seeker: Seeker, reach: graph.Reach, kept: list[Hit]) -> list[Hit]:
         hops, entity = connected[memory.id]
         relevance = _below(RELEVANCE[hops], kept)
         if relevance >= seeker.threshold and memory.claim not in claims and seeker.admits(memory):
-            outdated = bool(memory.outdated_by or memory.doubted)
             hits.append(
-                Hit(memory, relevance, {"graph": relevance}, outdated=outdated, via=named[entity].name)
+                Hit(memory, relevance, {"graph": relevance}, outdated=memory.in_doubt, via=named[entity].name)
             )
             claims.add(memory.claim)
     return hits

@@ -153,13 +153,15 @@ def _expire_traces(db: Db, now: float, limit: int) -> tuple[int, int]:
 
 def scrub(core: Core, texts: Sequence[str], expired_by: float | None = None) -> list[str]:
     """Carries the erasures over to the log and the backups. What a crash cuts short, the next call finishes."""
-    core.store.flush_erased()
+    core.store.empty_log()
     with core.store.read() as db:
-        uids = column(db, "SELECT uid FROM forgotten WHERE NOT scrubbed")
+        forgotten = list(db.execute("SELECT uid, scope, digest FROM forgotten WHERE NOT scrubbed"))
+    uids = [row[0] for row in forgotten]
 
     def change(backup: Db) -> None:
         if uids:
             _forget_in(backup, uids, texts)
+            backup.executemany("INSERT OR REPLACE INTO forgotten VALUES (?, ?, ?, 1)", forgotten)
         if expired_by is not None:
             due = rows.memories(backup, "expires_at <= ? ORDER BY expires_at", expired_by)
             with core.store.read() as db:  # A claim restated since the backup has outlived that stamp.

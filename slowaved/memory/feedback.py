@@ -139,6 +139,9 @@ def apply(writer: Writer, given: Feedback) -> Reply:
     ]
     for entry in entries:
         ref = entry.memory_id if isinstance(entry, MemoryFeedback) else entry.procedure_id
+        if ref.startswith("ent_"):  # An entity is only a view of its notes, and has no record of its own.
+            applied["unchanged"].append(ref)
+            continue
         try:
             accepted.append(f"fbe_{_assess(writer, addressed, ref, entry, applied):032x}")
         except _Rejected as rejection:
@@ -200,8 +203,7 @@ def _assess(
     showing = [retrieval for retrieval in addressed if memory and memory.id in retrieval.shown]
     at_home = memory is not None and memory.scope == writer.scope
     if not memory or not (showing or memory.tier == "profile" or (label == "stale" and at_home)):
-        hint = "assess its notes instead" if ref.startswith("ent_") else "assess only what was shown"
-        raise _Rejected("target_not_exposed", "memory_id", hint)
+        raise _Rejected("target_not_exposed", "memory_id", "assess only what was shown")
     retrieval_id = showing[-1].id if showing else writer.session_id
     key = memory.id, retrieval_id
     earlier = rows.records(

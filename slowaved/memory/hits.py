@@ -9,7 +9,7 @@ from slowaved.retrieval.excerpt import excerpt
 from slowaved.retrieval.query import Query
 from slowaved.store.rows import Memory
 
-_NEAR_CERTAIN = 1e-6
+_NEAR_CERTAIN = 1e-4
 
 
 @dataclass(slots=True, eq=False)
@@ -24,20 +24,21 @@ class Hit:
     span: tuple[int, int] | None = None
 
     def set(self, signal: str, relevance: float) -> None:
-        """Moves the relevance, and keeps the move for whoever asks why."""
+        """Moves the relevance, and keeps the move, in log-odds like the ranker's, for whoever asks why."""
         if relevance != self.relevance:
-            self.signals[signal] = self.signals.get(signal, 0) + relevance - self.relevance
+            self.signals[signal] = (
+                self.signals.get(signal, 0) + _log_odds(relevance) - _log_odds(self.relevance)
+            )
             self.relevance = relevance
 
     def shift(self, signal: str, log_odds: float) -> None:
         """A move that decides close cases and leaves clear ones alone."""
-        if log_odds and self.relevance:
-            odds = self.relevance / max(1 - self.relevance, _NEAR_CERTAIN) * math.exp(log_odds)
-            self.set(signal, odds / (1 + odds))
+        if log_odds:
+            self.set(signal, 1 / (1 + math.exp(-_log_odds(self.relevance) - log_odds)))
 
-    def focus(self, query: Query) -> None:
-        if len(self.memory.content) > refs.EXCERPT_CHARS:
-            self.span = excerpt(self.memory.content, query, refs.EXCERPT_CHARS)
+    def focus(self, query: Query, chars: int = refs.EXCERPT_CHARS) -> None:
+        if len(self.memory.content) > chars:
+            self.span = excerpt(self.memory.content, query, chars)
 
     def present(self, scope: str, *, explain: bool = False) -> Reply:
         reply = refs.present(self.memory, self.span, seen_from=scope)
@@ -58,6 +59,10 @@ class Hit:
             "reason": self.dropped or kept,
             "signals": {name: round(value, 4) for name, value in self.signals.items()},
         }
+
+
+def _log_odds(relevance: float) -> float:
+    return math.log(max(relevance, _NEAR_CERTAIN) / max(1 - relevance, _NEAR_CERTAIN))
 
 
 def best_first(hits: list[Hit]) -> list[Hit]:

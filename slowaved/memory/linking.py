@@ -50,9 +50,9 @@ def for_a_slice(waiting: list[int]) -> Iterator[int]:
 def link(core: Core, db: Db, note: Memory) -> list[Memory]:
     """Returns the notes that give another value for what this one states."""
     conflicts = []
-    if note.status == "active" and note.tier == "daily":
-        graph.extract_from(db, note)
     if note.status == "active" and note.tier in ("daily", "profile") and note.type != "outcome":
+        if note.tier == "daily":
+            graph.extract_from(db, note)
         scope = note.scope if note.tier == "daily" else EVERY_SCOPE
         for other, similarity in lookalikes(core, db, note.tier, scope, note):
             older, newer = sorted((note, other), key=lambda each: each.asserted_at)

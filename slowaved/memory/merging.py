@@ -72,13 +72,20 @@ def _move(db: Db, source: str, target: str, duplicates: list[tuple[Memory, Memor
             db, f"UPDATE OR IGNORE {table} SET scope = ? WHERE scope = ? RETURNING {key}", target, source
         )
     db.execute("DELETE FROM watches WHERE scope = ?", (source,))  # The target watched these already.
-    graph.unlink(db, moved["memories"])
+    _unsettle(db, moved)
     moved["aliases"] = column(
         db, "UPDATE scopes SET alias_of = ?2 WHERE ?1 IN (name, alias_of) RETURNING name", source, target
     )
     db.execute("DELETE FROM findings WHERE ? IN (first, second) AND NOT dismissed", (source,))
     insert(db, "merges", source=source, target=target, at=now, moved=json.dumps(moved))
     return list(moved["memories"])
+
+
+def _unsettle(db: Db, moved: Reply) -> None:
+    """Entities belong to a scope, and evidence is counted by scope, so both are worked out again."""
+    graph.unlink(db, moved["memories"])
+    judged = f"SELECT memory_id FROM feedback WHERE id IN {EACH}"
+    db.execute(f"UPDATE memories SET review_at = 0 WHERE id IN ({judged})", (each(moved["feedback"]),))
 
 
 def unmerge(call: Call, *, source: Scope) -> Reply:
@@ -111,7 +118,7 @@ def unmerge(call: Call, *, source: Scope) -> Reply:
             "UPDATE memories SET outdated_by = NULL WHERE outdated_by IS NOT NULL"
             " AND scope <> (SELECT scope FROM memories m WHERE m.id = memories.outdated_by)"
         )
-        graph.unlink(db, moved["memories"])
+        _unsettle(db, moved)
         db.execute(
             f"UPDATE scopes SET alias_of = nullif(?, name) WHERE name IN {EACH}",
             (source, each(moved["aliases"])),

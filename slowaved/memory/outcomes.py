@@ -134,7 +134,7 @@ def _put(writer: Writer, type: str, text: str, parts: Reply, features: Features)
         claim = digest(f"{type} {text}")
         return writer.add(features, uid=uid, tier=tier, type=type, claim=claim, review_at=0, **columns)
     graph.unlink(writer.db, [earlier.id])
-    update(writer.db, "memories", earlier.id, **columns)
+    update(writer.db, "memories", earlier.id, expires_at=writer.expires_at, **columns)
     writer.index(earlier.id, features)
     return earlier.id
 

@@ -57,4 +57,5 @@ def present(memory: Memory, span: tuple[int, int] | None = None, *, seen_from: s
 
 
 def in_full(memory: Memory) -> Reply:
-    return present(memory, (0, len(memory.content)))
+    doubt = {"possibly_outdated": True} if memory.in_doubt else {}
+    return present(memory, (0, len(memory.content))) | doubt

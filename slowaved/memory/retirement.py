@@ -34,6 +34,9 @@ def retire(
         ):
             columns = {"status": "retired", "stale_reason": why, "replaced_by": successor, "stage": 0}
             update(writer.db, "memories", each.id, **columns, review_at=0)
+            writer.db.execute(
+                "UPDATE memories SET outdated_by = nullif(?, id) WHERE outdated_by = ?", (successor, each.id)
+            )
             writer.record(each.id, why, other=successor, text=reason)
             if successor:
                 writer.record(successor, "replaces", other=each.id)

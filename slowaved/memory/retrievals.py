@@ -10,7 +10,6 @@ from slowave_client.errors import StorageError
 from slowaved.memory import fragmentation, profiles, refs, scopes, sessions
 from slowaved.memory.core import Call, Reply
 from slowaved.memory.fields import (
-    MAX_CONTEXT_CHARS,
     LocalTime,
     Mode,
     Name,
@@ -132,11 +131,19 @@ def recall(
             with core.store.write(durable=False) as db:
                 now = core.now()
                 session = sessions.find(db, session_id, now)
-                _freeze(db, session, found, reply, mode, page_size, now, query=query[:MAX_STORED_TASK_CHARS])
-                context = as_json(session.task_context | task_context) if task_context else session.context
-                if context and len(context) > MAX_CONTEXT_CHARS:
-                    context = as_json(task_context)
-                update(db, "sessions", session_id, active_at=now, context=context)
+                _freeze(
+                    db,
+                    session,
+                    found,
+                    reply,
+                    mode,
+                    page_size,
+                    now,
+                    query=found.query.text[:MAX_STORED_TASK_CHARS],
+                )
+                sessions.touch(db, session_id, now, profiles.policy(core, db, session.agent).expiry(now))
+                if task_context:
+                    sessions.add_context(db, session, task_context)
         except StorageError as error:
             _unrecorded(call, reply, error)
     sources = _evidence(call, reply["memories"]) if evidence == "full" else []
@@ -260,7 +267,7 @@ def _next_page(call: Call, session: Session, cursor: str) -> Reply:
         reply = _page(retrieval.id, session.scope, hits, int(parts[2]), retrieval.page_size)
         served = max(retrieval.served, retrieval.procedures + _position(reply, len(hits)))
         update(db, "retrievals", retrieval.id, served=served)
-        sessions.touch(db, session.id, now)
+        sessions.touch(db, session.id, now, None)
     return reply | {"procedures": [], "catalog_truncated": False}
 
 

@@ -33,11 +33,12 @@ def resolve(call: Call, named: str | None) -> str:
         raise bad_field(
             "scope", "is required here, where there is no workspace; name one, as in project:my-repo"
         )
+    try:
+        check_scope(scope)
+    except ValueError as error:
+        source = "SLOWAVE_SCOPE, or the client's own scope," if named else "the one from this folder's name"
+        raise bad_field("scope", f"{source} {error}") from None
     if workspace and scope == own:
-        try:
-            check_scope(scope)
-        except ValueError:
-            raise bad_field("scope", "is required, because this folder's name cannot be one") from None
         if workspace.git:
             scope = _claim(call, scope, identify(workspace.path))
         elif not named:

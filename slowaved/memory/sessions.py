@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from slowaved.memory import profiles, scopes
 from slowaved.memory.core import Call
-from slowaved.memory.fields import bad_field
-from slowaved.store.rows import UNEXPIRED, Db, as_json, column, insert
+from slowaved.memory.fields import MAX_CONTEXT_CHARS, bad_field
+from slowaved.memory.intake import without_echo
+from slowaved.store.rows import UNEXPIRED, Db, as_json, column, insert, update
 
 MAX_STORED_TASK_CHARS = 4000  # Enough for a person to know the task by.
 
@@ -22,10 +23,6 @@ class Session(NamedTuple):
     task: str
     goal: str | None
     context: str | None
-
-    @property
-    def task_context(self) -> dict[str, Any]:
-        return json.loads(self.context) if self.context else {}
 
 
 class Author(NamedTuple):
@@ -53,7 +50,7 @@ def start(
         continuity_id=continuity_id or f"cont_{secrets.token_urlsafe(32)}",
         ended_at=None,
         outcome=None,
-        task=task[:MAX_STORED_TASK_CHARS],
+        task=without_echo(task)[:MAX_STORED_TASK_CHARS],
         goal=goal and goal[:MAX_STORED_TASK_CHARS],
         context=as_json(context),
     )
@@ -92,5 +89,15 @@ def author_of(
     return Author(session.scope, session.agent, session)
 
 
-def touch(db: Db, session_id: str, now: float) -> None:
-    db.execute("UPDATE sessions SET active_at = ? WHERE id = ?", (now, session_id))
+def add_context(db: Db, session: Session, context: dict[str, Any]) -> None:
+    """Merges it into the session's, or replaces that once the two together would be too large."""
+    merged = as_json(json.loads(session.context or "{}") | context) or ""
+    update(
+        db, "sessions", session.id, context=merged if len(merged) <= MAX_CONTEXT_CHARS else as_json(context)
+    )
+
+
+def touch(db: Db, session_id: str, now: float, expires_at: float | None) -> None:
+    """A session whose agent has been given a TTL since its start takes that on, for what it writes now."""
+    sql = "UPDATE sessions SET active_at = ?1, expires_at = coalesce(min(expires_at, ?2), expires_at, ?2)"
+    db.execute(f"{sql} WHERE id = ?3", (now, expires_at, session_id))

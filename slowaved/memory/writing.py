@@ -95,9 +95,9 @@ def writing(call: Call, author: Author, *, at_most_days: int | None = None) -> I
     with core.store.write() as db:
         now = core.now()
         session_id = author.session.id if author.session else None
-        if session_id:
-            sessions.touch(db, session_id, now)
         expires_at = profiles.policy(core, db, author.agent).expiry(now, at_most_days)
+        if session_id:
+            sessions.touch(db, session_id, now, expires_at)
         scope = scopes.enter(db, author.scope, now)
         writer = Writer(call, db, scope, author.agent, session_id, now, expires_at, set())
         yield writer

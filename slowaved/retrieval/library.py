@@ -34,7 +34,12 @@ _KINDS = {
     "cues": _Kind("feedback", "scope = :scope AND lexical IS NOT NULL"),
     # These span every scope.
     "profile": _Kind("memories", "tier = 'profile' AND status = 'active'"),
-    "climbed": _Kind("memories", "stage > 0 AND tier = 'daily' AND status = 'active'"),
+    "climbed": _Kind(  # Of each claim, the first copy in each kind of scope.
+        "memories",
+        "stage > 0 AND tier = 'daily' AND status = 'active' AND NOT EXISTS (SELECT 1 FROM memories m"
+        " WHERE m.claim = memories.claim AND m.id < memories.id AND +m.stage > 0"
+        " AND substr(m.scope, 1, instr(m.scope, ':')) = substr(memories.scope, 1, instr(memories.scope, ':')))",
+    ),
     "used": _Kind("memories", "uses > 0 AND tier = 'daily' AND status = 'active'"),
 }
 _SOURCES = {

@@ -22,7 +22,7 @@ log = structlog.get_logger()
 ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 TOKENIZER_FILE = "tokenizer.json"
 # Calls wait this long for a model that is on the disk, since an answer without it is a worse answer.
-LOAD_GRACE_SECONDS = 1.5
+LOAD_GRACE_SECONDS = 4
 FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 30, 3600
 NO_SPACE = 0
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import apsw
 
-from slowave_client.errors import InvalidInput, StorageError
+from slowave_client.errors import InvalidInput, SlowaveError, StorageError
 from slowave_client.places import Places, make_private_folder
 from slowaved.store.database import Store
 from slowaved.store.files import DISK_TROUBLE, check_ours, connect, explain
@@ -64,7 +64,7 @@ class Backups:
                 try:
                     with closing(connect(path)) as db, db:
                         change(db)
-                except (StorageError, InvalidInput, *DISK_TROUBLE, OSError) as error:
+                except (SlowaveError, *DISK_TROUBLE, OSError) as error:
                     failures.append(f"{path}: {type(error).__name__}")
         return failures
 

@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import apsw
 
-from slowave_client.errors import SlowaveError
+from slowave_client.errors import SlowaveError, StorageError
 from slowaved.store.files import DISK_TROUBLE, connect, explain
 from slowaved.store.turns import FairLock
 
@@ -22,6 +22,12 @@ AFTER UPDATE OF scope, tier, type, status, stage, uses, occurred_at, expires_at,
 END;
 CREATE TEMP TRIGGER memory_gone AFTER DELETE ON memories BEGIN
     SELECT changed('memories', old.scope, old.id);
+    SELECT changed('memories', scope, id) FROM memories WHERE old.stage > 0 AND claim = old.claim;
+END;
+-- One copy of a climbed claim stands for the others, so a change to one may be a change to any.
+CREATE TEMP TRIGGER claim_changed AFTER UPDATE OF scope, tier, type, status, stage, claim ON memories
+WHEN old.stage > 0 OR new.stage > 0 BEGIN
+    SELECT changed('memories', scope, id) FROM memories WHERE claim IN (old.claim, new.claim);
 END;
 CREATE TEMP TRIGGER features_added AFTER INSERT ON features BEGIN
     SELECT changed('memories', scope, id) FROM memories WHERE id = new.memory_id;
@@ -68,6 +74,8 @@ class Store:
             db.execute(_TRIGGERS)
 
     def close(self) -> None:
+        with suppress(StorageError):
+            self.empty_log()  # Closing would skip this if the file has been moved, and leave its last writes behind.
         with self.read() as db:
             db.close()
 
@@ -110,8 +118,8 @@ class Store:
         if commit.failure:
             raise commit.failure
 
-    def flush_erased(self) -> None:
-        """Empties the write-ahead log, whose old frames still hold erased text."""
+    def empty_log(self) -> None:
+        """Moves the write-ahead log into the database. Its old frames may hold text that has been erased."""
         with self.read() as db:
             db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 

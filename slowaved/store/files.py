@@ -43,12 +43,20 @@ def check_ours(path: str) -> None:
         )
 
 
+def _holds_data(path: str) -> bool:
+    return os.path.exists(path) and os.path.getsize(path) > 0
+
+
 def connect(path: str) -> apsw.Connection:
     """Opens or creates one of our databases in today's format, shutting out every other process."""
-    if not os.path.exists(path):
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-    if os.path.getsize(path) or os.path.exists(f"{path}-wal"):
+    if _holds_data(path):
         check_ours(path)
+    elif _holds_data(f"{path}-wal"):  # SQLite would delete it.
+        raise StorageError(
+            f"{path} is gone but its last writes are in {path}-wal; put it back, or delete that"
+        )
+    else:
+        os.close(os.open(path, os.O_CREAT, 0o600))
     db = None
     try:
         db = apsw.Connection(path, vfs="unix-excl", statementcachesize=400)

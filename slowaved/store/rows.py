@@ -55,6 +55,10 @@ class Memory(NamedTuple):
     def parts(self) -> dict[str, Any]:
         return json.loads(self.details) if self.details else {}
 
+    @property
+    def in_doubt(self) -> bool:
+        return bool(self.outdated_by or self.doubted)
+
     def is_live(self, now: float) -> bool:
         return self.status == "active" and not self.is_expired(now)
 

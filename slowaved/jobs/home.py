@@ -1,4 +1,4 @@
-"""Reloads `config.toml` when it is saved."""
+"""Watches the store's folder: reloads `config.toml` when it is saved, and stops if the store is taken away."""
 
 import os
 from collections.abc import Callable
@@ -16,12 +16,22 @@ log = structlog.get_logger()
 STEP_MS, DEBOUNCE_MS = 200, 400
 
 
+def inode(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except FileNotFoundError:
+        return None
+
+
 async def follow(core: Core, stop: anyio.Event, on_reload: Callable[[], None]) -> None:
+    places = core.places
     # Folders are watched, not the file: editors replace it, and it may be a link into a dotfiles repository.
-    files = {core.places.config, os.path.realpath(core.places.config)}
+    configs = {places.config, os.path.realpath(places.config)}
+    # Without the first, what is acknowledged would be lost. Without the others, no client would find us.
+    vital = {path: inode(path) for path in (places.database, places.lock, places.socket)}
     changes = watchfiles.awatch(
-        *{os.path.dirname(file) for file in files},
-        watch_filter=lambda _, path: path in files,
+        *{os.path.dirname(file) for file in configs},
+        watch_filter=lambda _, path: path in configs or (path in vital and inode(path) != vital[path]),
         recursive=False,
         step=STEP_MS,
         debounce=DEBOUNCE_MS,
@@ -40,6 +50,10 @@ async def follow(core: Core, stop: anyio.Event, on_reload: Callable[[], None]) -
 
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(catch_up)
-        async for _ in changes:
-            await reload()
-            log.info("config_reloaded", ok=core.config_error is None)
+        async for changed in changes:
+            if any(path in vital for _, path in changed):
+                log.warning("store_removed")
+                stop.set()
+            else:
+                await reload()
+                log.info("config_reloaded", ok=core.config_error is None)
