@@ -36,7 +36,6 @@ _DECORATION = re.compile(
 )
 _MARKUP = re.compile(r"<!--.*?(-->|\Z)|<(script|style)\b.*?(</\2>|\Z)|</?[A-Za-z][^<>]*>", re.S)
 _SENTENCE_END = re.compile(r"(?<=[.!?]\s)|(?<=[。！？])")
-_LETTER = re.compile(r"[^\W\d_]")
 _LISTS = ("bullet_list", "ordered_list")
 _CODE = ("fence", "code_block")
 
@@ -71,9 +70,11 @@ def claims(text: str, path: str) -> Iterator[Claim]:
     for block in _attach(_blocks(text.split("\n"))):
         if block.kind[0] == "h":
             outline = {level: name for level, name in outline.items() if level < block.kind}
-            outline[block.kind] = textwrap.shorten(block.text, MAX_HEADING_CHARS, placeholder="…").rstrip(":")
+            # Only between words, or half of a key could get past redaction.
+            name = textwrap.shorten(block.text, MAX_HEADING_CHARS, placeholder="…", break_on_hyphens=False)
+            outline[block.kind] = name.rstrip(":")
         elif (
-            _LETTER.search(block.text + "".join(outline.values()) * any(map(str.isdigit, block.text)))
+            any(map(str.isalnum, block.text))
             and not words.BOILERPLATE.fullmatch(block.text)
             and not any(map(words.SKIPPED_SECTIONS.fullmatch, outline.values()))
         ):
