@@ -53,6 +53,15 @@ def test_a_changed_fact_comes_first_and_can_change_back(memory):
     assert [hit["content"] for hit in hits if hit.get("possibly_outdated")] == [NEW]
 
 
+def test_a_value_that_changed_often_reads_newest_first(memory):
+    limits = [f"The retry limit is {number}" for number in (3, 8, 5, 12, 20, 4, 9, 7)]
+    for text in limits:
+        memory.remember(text)
+    hits = memory.search("is the retry limit 3?")["memories"]
+    assert hits[0]["content"] == limits[-1]
+    assert [bool(hit.get("possibly_outdated")) for hit in hits] == [False] + [True] * (len(hits) - 1)
+
+
 def test_a_note_about_the_past_is_not_the_newer_one(memory):
     memory.remember(NEW)
     memory.remember(OLD, occurred_at="2020-01-01T00:00:00Z")

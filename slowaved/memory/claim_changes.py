@@ -15,9 +15,8 @@ from slowaved.memory.claim_terms import (
     stemmed,
 )
 
-# Below its floor a function says no without reading the texts.
+# Below this, both functions say no without reading the texts.
 MIN_CHANGED_SIMILARITY = 0.4
-MIN_REPLACES_SIMILARITY = 0.4
 # From here, a note with another value replaces one that is worded differently, if the query fits both.
 REWORDED_SIMILARITY = 0.6
 
@@ -39,7 +38,7 @@ def changed(old: str, new: str, similarity: float) -> bool:
 
 def replaces_for(query: str, old: str, new: str, similarity: float) -> bool:
     """Whether the later of two hits should come first, and the earlier be marked as possibly outdated."""
-    if similarity < MIN_REPLACES_SIMILARITY:
+    if similarity < MIN_CHANGED_SIMILARITY:
         return False
     before, after = opening(old), opening(new)
     if _about_other_things(before, after):

@@ -23,7 +23,6 @@ from slowaved.memory.claim_alignment import (
 )
 from slowaved.memory.claim_changes import (
     MIN_CHANGED_SIMILARITY,
-    MIN_REPLACES_SIMILARITY,
     changed,
     replaces_for,
 )
@@ -39,13 +38,13 @@ from slowaved.memory.claim_terms import (
     stemmed,
     terms_of,
 )
+from slowaved.retrieval.words import stored_terms
 
 __all__ = [
     "MIN_CHANGED_SIMILARITY",
-    "MIN_REPLACES_SIMILARITY",
-    "MIN_SAME_SIMILARITY",
     "changed",
     "digest",
+    "may_relate",
     "repeats",
     "replaces_for",
     "same_claim",
@@ -65,6 +64,11 @@ MAX_PASSAGE_TERMS = 60
 PASSAGE_OVERLAP = 4
 # One text is held against several claims in a row. A long one takes megabytes, so few are kept.
 CACHED_TEXTS = 2
+
+# Of the shorter note's keywords: what the other must hold too, and less if it says that something has changed.
+MIN_OVERLAP, MIN_ANNOUNCED_OVERLAP = 0.34, 0.15
+_CHANGE_HINTS = english.CHANGE_WORDS | {"longer", "took", "taken", "gone", "forward", "cut", "from"}
+_WORD = re.compile(r"[a-z]+")
 
 # Full-width forms and ligatures are the same letters; NFKC as a whole would also turn x² into x2.
 _VARIANT_FORMS = re.compile("[\ufb00-\ufb06\uff01-\uffef]{1,64}")
@@ -86,6 +90,18 @@ def _plain(text: str) -> str:
 def _fold_case(match: re.Match[str]) -> str:
     chunk = match[0]
     return chunk.lower() if all(map(is_ordinary, chunk.split("-"))) else chunk
+
+
+def may_relate(one: bytes, other: bytes, newer: str, similarity: float) -> bool:
+    """A look at two notes' stored keywords, which rules out most pairs at a fiftieth of the cost of reading."""
+    if similarity < MIN_CHANGED_SIMILARITY:
+        return False
+    first, second = (set(stored_terms(lexical).tolist()) for lexical in (one, other))
+    shared = len(first & second) / max(1, min(len(first), len(second)))
+    announces = not _CHANGE_HINTS.isdisjoint(_WORD.findall(newer[:MAX_CLAIM_CHARS].lower()))
+    return similarity >= MIN_SAME_SIMILARITY or shared >= (
+        MIN_ANNOUNCED_OVERLAP if announces else MIN_OVERLAP
+    )
 
 
 def same_claim(a: str, b: str, similarity: float, *, strict: bool) -> bool:

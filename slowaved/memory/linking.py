@@ -6,6 +6,7 @@ All of this is derived, so it follows the durable write. After a crash, consolid
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from operator import attrgetter
 
 from slowave_client.errors import StorageError
 from slowaved.memory import claims, graph
@@ -15,6 +16,8 @@ from slowaved.retrieval import features
 from slowaved.retrieval.library import EVERY_SCOPE
 from slowaved.store import rows
 from slowaved.store.rows import Db, Memory, update
+
+by_age = attrgetter("asserted_at")
 
 LOOKALIKES = 5
 SLICE_SECONDS = 0.002  # Of holding the store, after which other calls get their turn.
@@ -55,7 +58,7 @@ def link(core: Core, db: Db, note: Memory) -> list[Memory]:
             graph.extract_from(db, note)
         scope = note.scope if note.tier == "daily" else EVERY_SCOPE
         for other, similarity in lookalikes(core, db, note.tier, scope, note):
-            older, newer = sorted((note, other), key=lambda each: each.asserted_at)
+            older, newer = sorted((note, other), key=by_age)
             if claims.same_claim(note.content, other.content, similarity, strict=True):
                 unite(db, (note.id, other.id))
             elif claims.changed(older.content, newer.content, similarity):
@@ -66,7 +69,7 @@ def link(core: Core, db: Db, note: Memory) -> list[Memory]:
 
 
 def lookalikes(core: Core, db: Db, kind: str, scope: str, note: Memory) -> list[tuple[Memory, float]]:
-    """The notes of one shelf that share much of a note's wording, each with its similarity."""
+    """The notes of one shelf that are worth comparing with a note, each with its similarity."""
     core.library.use(core.models.current)
     shelf = core.library.shelf(db, kind, scope)
     own = features.load(db, [note.id], core.library.space)[note.id]
@@ -75,7 +78,14 @@ def lookalikes(core: Core, db: Db, kind: str, scope: str, note: Memory) -> list[
         each: value for each, value in alike if each != note.id and value >= claims.MIN_CHANGED_SIMILARITY
     }
     found = rows.by_id(db, close)
-    return [(found[each], value) for each, value in close.items() if found[each].type != "outcome"]
+    return [
+        (other, value)
+        for other, value in zip(map(found.__getitem__, close), close.values(), strict=True)
+        if other.type != "outcome"
+        and claims.may_relate(
+            own.lexical, shelf.lexical[shelf.slot_of[other.id]], max(note, other, key=by_age).content, value
+        )
+    ]
 
 
 def unite(db: Db, ids: Iterable[int]) -> bool:

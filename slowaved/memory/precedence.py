@@ -1,6 +1,7 @@
 """What hits do to each other: home comes before abroad, a claim is shown once, and newer before older."""
 
 from collections.abc import Callable
+from itertools import combinations
 
 from slowaved.memory import claims
 from slowaved.memory.hits import Hit
@@ -31,11 +32,13 @@ def _notes(hits: list[Hit]) -> list[Hit]:
     ]
 
 
-def _similarities(seeker: Seeker, hits: list[Hit]) -> Callable[[Hit, Hit], float]:
+def _similarities(seeker: Seeker, hits: list[Hit]) -> tuple[Callable[[Hit, Hit], float], dict[int, bytes]]:
+    """The similarity of any two of the hits, and the stored keywords of each."""
     stored = features.load(seeker.db, {hit.memory.id for hit in hits}, seeker.library.space)
     position = {memory_id: at for at, memory_id in enumerate(stored)}
     table = features.similarities(list(stored.values()), seeker.library.dimensions)
-    return lambda one, other: table[position[one.memory.id]][position[other.memory.id]]
+    lexical = {memory_id: each.lexical for memory_id, each in stored.items()}
+    return lambda one, other: table[position[one.memory.id]][position[other.memory.id]], lexical
 
 
 def _put_before(hits: list[Hit], first: Hit, second: Hit, signal: str) -> None:
@@ -48,16 +51,12 @@ def _put_before(hits: list[Hit], first: Hit, second: Hit, signal: str) -> None:
     hits.insert(hits.index(second), first)
 
 
-def _hit_for(memory: Memory, hits: list[Hit]) -> Hit:
-    return next((hit for hit in hits if hit.memory.id == memory.id), None) or Hit(memory, 0)
-
-
 def _put_home_first(seeker: Seeker, hits: list[Hit]) -> None:
     notes = _notes(hits)
     abroad = [hit for hit in notes if hit.memory.scope != seeker.scope and hit.relevance >= seeker.threshold]
     at_home = [hit for hit in notes if hit.memory.scope == seeker.scope]
     if abroad and at_home:
-        similarity = _similarities(seeker, abroad + at_home)
+        similarity, _ = _similarities(seeker, abroad + at_home)
         for foreign in abroad:
             for local in at_home:
                 if similarity(foreign, local) >= SAME_SUBJECT:
@@ -75,36 +74,46 @@ def _show_claims_once(seeker: Seeker, hits: list[Hit]) -> None:
 
 
 def _put_newer_first(seeker: Seeker, hits: list[Hit]) -> None:
-    """A successor that the query itself would miss is brought in, ahead of what it outdates."""
-    notes, now = _notes(hits), seeker.query.now
-    passing = [hit for hit in notes if hit.relevance >= seeker.threshold]
-    successors = rows.by_id(seeker.db, {hit.memory.outdated_by for hit in passing if hit.memory.outdated_by})
-    rivals = {hit.memory.id: hit for hit in notes[:COMPARED_NOTES]}
-    for at, hit in enumerate(passing):
-        hit.outdated = bool(hit.memory.doubted)
-        successor = successors.get(hit.memory.outdated_by or 0)
-        if successor and _succeeds(successor, hit.memory, now):
-            hit.outdated, hit.newer = True, successor.ref
-            if (
-                at < COMPARED_NOTES
-                and seeker.admits(successor)
-                and not (rival := _hit_for(successor, hits)).dropped
-            ):
-                rivals.setdefault(successor.id, rival)
-    if not passing or len(rivals) < 2:
+    """What was seen to outdate a hit when it was written comes ahead of it, even if the query would miss it."""
+    passing = [hit for hit in _notes(hits) if hit.relevance >= seeker.threshold]
+    for old in passing:  # It grows while it is walked, so that a successor's own successor is followed too.
+        old.outdated = bool(old.memory.doubted)
+        new = old.memory.outdated_by and rows.memory(seeker.db, "id = ?", old.memory.outdated_by)
+        if new and _succeeds(new, old.memory, seeker.query.now):
+            successor = _outdate(seeker, hits, old, new)
+            passing += [successor] if successor and successor not in passing else []
+    _compare_for_query(seeker, hits)
+    # A successor may have moved ahead of one note before its own successor moved ahead of it.
+    for old in sorted((hit for hit in _notes(hits) if hit.newer), key=lambda hit: hit.memory.asserted_at):
+        if successor := next((hit for hit in _notes(hits) if hit.memory.ref == old.newer), None):
+            _put_before(hits, successor, old, "newer")
+
+
+def _compare_for_query(seeker: Seeker, hits: list[Hit]) -> None:
+    """Where the wording of two notes leaves it open whether one replaces the other, the query can tell."""
+    notes = sorted(_notes(hits)[:COMPARED_NOTES], key=lambda hit: hit.memory.asserted_at)
+    if len(notes) < 2 or all(hit.relevance < seeker.threshold for hit in notes):
         return
-    by_age = sorted(rivals.values(), key=lambda hit: hit.memory.asserted_at)
-    similarity = _similarities(seeker, by_age)
-    for at, old in enumerate(by_age):
-        for new in by_age[at + 1 :] if old.relevance >= seeker.threshold else ():
-            alike = similarity(old, new)
-            if (
-                alike >= claims.MIN_REPLACES_SIMILARITY
-                and _succeeds(new.memory, old.memory, now)
-                and claims.replaces_for(seeker.query.text, old.memory.content, new.memory.content, alike)
-            ):
-                old.outdated, old.newer = True, new.memory.ref
-                _put_before(hits, new, old, "newer")
+    similarity, lexical = _similarities(seeker, notes)
+    for old, new in combinations(notes, 2):
+        texts, alike = (old.memory.content, new.memory.content), similarity(old, new)
+        if (
+            old.relevance >= seeker.threshold
+            and _succeeds(new.memory, old.memory, seeker.query.now)
+            and claims.may_relate(lexical[old.memory.id], lexical[new.memory.id], texts[1], alike)
+            and claims.replaces_for(seeker.query.text, *texts, alike)
+        ):
+            _outdate(seeker, hits, old, new.memory)
+
+
+def _outdate(seeker: Seeker, hits: list[Hit], old: Hit, new: Memory) -> Hit | None:
+    """Marks a hit, and puts its successor ahead of it if that may be shown."""
+    old.outdated, old.newer = True, new.ref
+    successor = next((hit for hit in hits if hit.memory.id == new.id), None) or Hit(new, 0)
+    if successor.dropped or not seeker.admits(new):
+        return None
+    _put_before(hits, successor, old, "newer")
+    return successor
 
 
 def _mark_repeating_turns(seeker: Seeker, hits: list[Hit]) -> None:
@@ -122,9 +131,9 @@ def _mark_repeating_turns(seeker: Seeker, hits: list[Hit]) -> None:
         for turn in turns[:COMPARED_TURNS]:
             said = turn.memory.content
             if claims.repeats(said, old.content) and not (new and claims.repeats(said, new.content)):
-                turn.outdated, turn.newer = True, new.ref if new else None
-                if new and seeker.admits(new) and not (successor := _hit_for(new, hits)).dropped:
-                    _put_before(hits, successor, turn, "newer")
+                turn.outdated = True
+                if new:
+                    _outdate(seeker, hits, turn, new)
 
 
 def _succeeds(new: Memory, old: Memory, now: float) -> bool:
