@@ -55,8 +55,8 @@ class Texts:
 
     def _fresh(self, texts: Iterable[str]) -> Iterator[str]:
         for text in texts:
-            if text not in self._given:
-                self._given.add(text)
+            if (key := " ".join(text.casefold().split())) not in self._given:
+                self._given.add(key)
                 yield text
 
 

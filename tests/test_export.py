@@ -246,3 +246,12 @@ def test_no_record_poisons_later_reads(world, other, scratch):
     check()
     assert here.run_job("consolidate")["reviewed"] and here.list_profiles() and here.call("scopes.list")
     assert exported(here, scratch / "c.jsonl")[-1]["kind"] == "end"
+
+
+def test_feedback_keeps_its_effect_on_like_queries(world, memory, scratch):
+    note = memory.remember("Database backups run on Friday night")["memory_id"]
+    world.use(SCOPE, "speed up the database backup script", note, "irrelevant")
+    run("export", scratch / "all.jsonl")
+    run("--db", scratch / "new.db", "import", scratch / "all.jsonl")
+    for query, found in ("make the database backup script faster", 0), ("which night do backups run?", 1):
+        assert len(run_json("--db", scratch / "new.db", "recall", query, "-s", SCOPE)["memories"]) == found

@@ -61,7 +61,8 @@ def link(core: Core, db: Db, note: Memory) -> list[Memory]:
             older, newer = sorted((note, other), key=by_age)
             if claims.same_claim(note.content, other.content, similarity, strict=True):
                 unite(db, (note.id, other.id))
-            elif claims.changed(older.content, newer.content, similarity):
+            # The lines of one file are asserted together, and none outdates another.
+            elif by_age(older) < by_age(newer) and claims.changed(older.content, newer.content, similarity):
                 update(db, "memories", older.id, outdated_by=newer.id)
                 conflicts.append(other)
     update(db, "memories", note.id, linked=1)

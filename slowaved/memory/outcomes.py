@@ -18,7 +18,7 @@ from slowaved.store import rows
 from slowaved.store.rows import as_json, update
 
 MAX_GOAL_CHARS = 300  # Of a task's own text, when it has to stand in for a goal.
-_ENDINGS = {"success": "Done", "partial": "Partly done", "failure": "Failed"}
+ENDINGS = {"success": "Done", "partial": "Partly done", "failure": "Failed"}
 
 
 class Verification(Shape):
@@ -67,7 +67,7 @@ def commit(
     entries: dict[str, tuple[str, Reply]] = {}
     if outcome_summary and outcome_summary.strip():
         entries["outcome"] = (
-            f"{_ENDINGS[outcome]}: {goal}\n{outcome_summary}",
+            outcome_text(outcome, goal, outcome_summary),
             {
                 "outcome_summary": outcome_summary,
                 "verification": verification and verification.model_dump(exclude_none=True),
@@ -106,6 +106,10 @@ def commit(
         "verification_status": verification.status if verification else "unverified",
         "operation": "closed" if session.ended_at is None else "updated",
     } | {key: value for key, value in optional.items() if value}
+
+
+def outcome_text(outcome: str, goal: str, summary: str) -> str:
+    return f"{ENDINGS[outcome]}: {goal}\n{summary}"
 
 
 def _assess(writer: Writer, given: Feedback) -> list[Reply]:

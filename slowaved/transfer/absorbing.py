@@ -236,6 +236,8 @@ class Absorber:
             "scope": writer.scope,
             "expires_at": given.expires_at or writer.expires_at,
             "reason": _remark(given.reason, memory.scope, writer),
+            "lexical": given.lexical and bytes.fromhex(given.lexical),
+            "vector": given.vector and bytes.fromhex(given.vector),
         }
         insert(writer.db, "feedback", memory_id=memory.id, **columns)
         update(writer.db, "memories", memory.id, review_at=0)

@@ -89,7 +89,7 @@ _DECODED: dict[str, Callable[[Any], object]] = {
     "config": lambda text: ProfileConfig.model_validate_json(text).model_dump(),
     "details": lambda text: {key: value for key, value in json.loads(text).items() if value is not None},
     "context": json.loads,
-    **dict.fromkeys(("claim", "digest"), bytes.hex),
+    **dict.fromkeys(("claim", "digest", "lexical", "vector"), bytes.hex),
     **dict.fromkeys(("proposed", "doubted"), bool),
 }
 

@@ -22,6 +22,7 @@ Seconds = Annotated[
     float, Field(ge=seconds("1000-01-01T00:00:00+23:59"), le=seconds("9000-12-31T23:59:59-23:59"))
 ]
 Digest = Annotated[str, Field(pattern="^([0-9a-f]{2}){1,32}$")]
+Words = Annotated[str, Field(pattern="^([0-9a-f]{8})+$")]  # Of four bytes each.
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 Ending = Literal["success", "partial", "failure"]
 
@@ -184,6 +185,10 @@ class FeedbackRecord(Shape):
     created_at: Seconds
     expires_at: Seconds | None = None
     reason: Remark | None = None
+    # The query that it was about, without its text: hashed keywords, and a vector in one model's space.
+    lexical: Words | None = None
+    vector: Words | None = None
+    space: Count = 0
 
 
 class Statement(Shape):

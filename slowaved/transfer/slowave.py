@@ -15,7 +15,7 @@ from slowaved.memory import scopes
 from slowaved.memory.claims import digest
 from slowaved.memory.feedback import ASSESSMENTS, EFFECTS, STALE_REASONS
 from slowaved.memory.fields import NoteType
-from slowaved.memory.outcomes import _ENDINGS
+from slowaved.memory.outcomes import ENDINGS, outcome_text
 from slowaved.memory.procedures import Procedure, outcome_uid
 from slowaved.memory.sessions import MAX_STORED_TASK_CHARS
 from slowaved.store.rows import Db, column
@@ -172,11 +172,11 @@ class _Reader:
             "started_at": row["started_ts"],
             "active_at": ended_at or row["started_ts"],
             "ended_at": ended_at,
-            "outcome": outcome if outcome in _ENDINGS else ended_at and "unknown",
+            "outcome": outcome if outcome in ENDINGS else ended_at and "unknown",
             "task": self._run.clean(task)[:MAX_STORED_TASK_CHARS],
             "context": _object(row.get("task_context_json")),
         }
-        if outcome in _ENDINGS and (summary := row.get("outcome_summary")):
+        if outcome in ENDINGS and (summary := row.get("outcome_summary")):
             goal = row.get("final_goal") or task
             verification = _object(row.get("verification_json")) or None
             details = {
@@ -185,7 +185,7 @@ class _Reader:
                 "outcome_summary": summary,
                 "verification": verification,
             }
-            text = f"{_ENDINGS[outcome]}: {goal}\n{summary}"
+            text = outcome_text(outcome, goal, summary)
             time = ended_at or row["started_ts"]
             yield self._of_task(row, outcome_uid(row["id"]), time, "daily", "outcome", text, details)
 
