@@ -8,67 +8,40 @@ sampling of small shelves, so the same data gives the same weights.
 
 import argparse
 import json
-import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import UTC, datetime
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import datasets
 import numpy as np
-from datasets import Conversation, Note, Project, Question, Task, Turn
-from huggingface_hub import hf_hub_download
-from numpy.typing import NDArray
-from scipy.optimize import minimize
+from datasets import Conversation, Project
+from fit_cases import Case, Stock, note_cases, parse, stock, turn_cases
+from fit_losses import Sample, fit_evidence, fit_order
 
 from slowaved.retrieval import weights
-from slowaved.retrieval.encoder import Encoder
 from slowaved.retrieval.keywords import Keywords
-from slowaved.retrieval.query import Query
 from slowaved.retrieval.ranking import rank, shortlist
-from slowaved.retrieval.shelf import Row, Shelf
 from slowaved.retrieval.signals import Match
 from slowaved.retrieval.weights import Weights, kind
-from slowaved.retrieval.words import analyze, pieces, words
 
-Array = NDArray[np.float64]
-
-MODEL = "Xenova/all-MiniLM-L6-v2"
 EXAMPLES = Path(__file__).with_name("examples")
-NOW = datetime(2027, 1, 1, tzinfo=UTC).timestamp()
 THRESHOLD = 0.5
-SMALL_SHELVES = (1, 2, 5, 12)
-LOOKUPS_PER_CONVERSATION = 12
-ACCEPTABLE_CREDIT = 0.15
-CROWD_SIZE = 500
-# An entry, a question about one such entry, and a question that any of them answers.
-CROWDS = (
-    (
-        "Worker {} times out after {} seconds",
-        "what is the timeout of worker {}",
-        "when do the workers time out?",
-    ),
-    ("Ticket {} was closed after {} comments", "status of ticket {}", "which tickets were closed quickly"),
-    ("Build b{} failed in step {} of the pipeline", "why did b{} break", "failed pipeline builds"),
-    ("Customer {} ordered {} crates of lemons", "what did customer {} buy?", "who ordered lemons"),
-)
-
 # A signal that a case lacks, such as `meaning` without an encoder, gets no weight there.
 SCAN = "keywords meaning standing_rule dated soon_after speaker first_speaker"
 CONTEXT = f"{SCAN} gives_time length keywords_before keywords_around meaning_asked meaning_around"
 ORDER = {
-    "notes": """cosine query_words note_words note_words_rare keyword_mass phrases standing_rule constraint pitfall
-        errand""",
+    "notes": """cosine query_words note_words note_stands_out keyword_mass phrases
+        standing_rule constraint pitfall errand""",
     "notes by keyword": "keywords keyword_mass phrases standing_rule errand",
-    "turns": """words_nearby words_in_exchange words_in_window words_in_conversation topics_nearby lopsided
-        meaning_asked meaning_around keyword_mass all_keywords phrases speaker first_speaker dated soon_after
+    "turns": """words_nearby words_in_exchange words_in_conversation topics_nearby lopsided
+        meaning_asked meaning_around keywords_before all_keywords phrases speaker first_speaker dated soon_after
         gives_time gives_name answers length_before""",
     "turns by keyword": """keywords keywords_before keywords_around phrases speaker first_speaker
         dated soon_after gives_time gives_name answers length""",
 }
 EVIDENCE = {
-    "notes": "base shelf_size query_length cosine query_words familiar_words keyword_mass",
+    "notes": "base shelf_size query_length cosine query_words note_words familiar_words keyword_mass",
     "notes by keyword": "base shelf_size keyword_mass coverage phrases",
     "turns": "base shelf_size query_length cosine query_words familiar_words keyword_mass names_speaker",
     "turns by keyword": "base shelf_size keyword_mass coverage phrases names_speaker",
@@ -78,156 +51,10 @@ DATED_NOTE = 2.5
 # Without an encoder, a row that shares no word with the query has no evidence, however small its shelf.
 NO_KEYWORD = -8.0
 # Settings, chosen by the figures that this script prints: they trade what is found against what is quiet.
-MARGIN = {"notes": 2.05, "notes by keyword": 2.0, "turns": 5.2, "turns by keyword": 5.0}
+MARGIN = {"notes": 2.15, "notes by keyword": 2.0, "turns": 6.0, "turns by keyword": 5.5}
 SILENCE_WORTH = {"notes": 0.42, "notes by keyword": 1.1, "turns": 0.22, "turns by keyword": 0.6}
 RIDGE = {"notes": 1e-2, "turns": 1e-3}
-EVIDENCE_RIDGE = 1e-3
-
-
-class Stock(NamedTuple):
-    """A shelf whose row ids index `keys`."""
-
-    shelf: Shelf
-    keys: list[str]
-    tokens: dict[int, bytes]
-
-
-class Case(NamedTuple):
-    group: str  # The conversation or project. Cross-validation leaves out one at a time.
-    stock: Stock
-    text: str
-    credit: Mapping[str, float]  # By key. Empty when the prompt should get nothing.
-
-
-class Sample(NamedTuple):
-    group: str
-    signals: Mapping[str, Any]
-    credit: Array  # By row.
-
-
-@cache
-def encoder() -> Encoder:
-    return Encoder(
-        *(Path(hf_hub_download(MODEL, name)) for name in ("onnx/model_quantized.onnx", "tokenizer.json"))
-    )
-
-
-@cache
-def parse(text: str, encoded: bool) -> Query:
-    return Query.parse(text, encoder() if encoded else None, NOW, UTC)
-
-
-@cache
-def stored(entry: Turn | Note) -> tuple[Row, bytes]:
-    speaker = entry.speaker if isinstance(entry, Turn) else None
-    vectors, tokens = encoder().embed(entry.content, speaker)
-    lexical = analyze(entry.content, speaker)
-    if isinstance(entry, Turn):
-        return Row(
-            0, "turn", speaker, entry.sitting, entry.occurred_at.timestamp(), None, lexical, vectors
-        ), tokens
-    return Row(0, entry.type, None, None, 0, None, lexical, vectors), tokens
-
-
-def stock(entries: Sequence[Turn | Note]) -> Stock:
-    shelf = Shelf(encoder().dimensions)
-    shelf.put([stored(entry)[0]._replace(id=at) for at, entry in enumerate(entries)])
-    return Stock(
-        shelf, [entry.key for entry in entries], {at: stored(entry)[1] for at, entry in enumerate(entries)}
-    )
-
-
-def credit(asked: Question | Task) -> dict[str, float]:
-    if isinstance(asked, Question):
-        return dict.fromkeys(asked.evidence, 1 / len(asked.evidence))
-    return dict.fromkeys(asked.acceptable, ACCEPTABLE_CREDIT) | dict.fromkeys(
-        asked.wanted, 1 / len(asked.wanted)
-    )
-
-
-def small_shelves(
-    group: str, entries: Sequence[Turn | Note], prompts: Iterable[tuple[str, frozenset[str]]]
-) -> list[Case]:
-    """Each prompt on a few entries, among them one that it wants if it wants any."""
-    chance = random.Random(group)
-    cases = []
-    for text, wanted in prompts:
-        answer = [at for at, entry in enumerate(entries) if entry.key in wanted][:1]
-        for size in chance.sample(SMALL_SHELVES, 2):
-            chosen = sorted({*answer, *chance.sample(range(len(entries)), size - len(answer))})
-            cases.append(Case(group, stock([entries[at] for at in chosen]), text, dict.fromkeys(wanted, 1)))
-    return cases
-
-
-def crowd_cases(turns: bool, unrelated: Sequence[str]) -> tuple[list[Case], list[Case]]:
-    """Many entries that differ only in a number, as a script or a long-running job writes them."""
-    ordering, silence = [], []
-    for template, specific, general in CROWDS:
-        chance = random.Random(template)
-        numbers = chance.sample(range(100, 10_000), CROWD_SIZE)
-        notes = [
-            Note(str(number), "fact", template.format(number, chance.randint(2, 60))) for number in numbers
-        ]
-        whole = stock(as_turns(notes) if turns else notes)
-        ordering += [
-            Case("crowd", whole, specific.format(number), {str(number): 1}) for number in numbers[:5]
-        ]
-        silence += [Case("crowd", whole, general, {note.key: 1 for note in notes})] * 10
-        silence += [Case("crowd", whole, text, {}) for text in chance.sample(unrelated, 10)]
-    return ordering, silence
-
-
-def as_turns(notes: Sequence[Note]) -> list[Turn]:
-    return [
-        Turn(note.key, "assistant", note.content, note.key, datetime.fromtimestamp(0, UTC)) for note in notes
-    ]
-
-
-def note_cases(projects: Sequence[Project]) -> tuple[list[Case], list[Case]]:
-    """The cases that teach the order, and those that teach when to be silent."""
-    ordering, silence = crowd_cases(False, [text for project in projects for text in project.quiet])
-    everything = stock([note for project in projects for note in project.notes])
-    for project in projects:
-        whole = stock(project.notes)
-        ordering += [Case(project.scope, whole, task.text, credit(task)) for task in project.tasks]
-        prompts = [(task.text, task.wanted) for task in project.tasks] + [
-            (text, frozenset()) for text in project.quiet
-        ]
-        for shelf in (whole, everything):
-            silence += [
-                Case(project.scope, shelf, text, dict.fromkeys(wanted, 1)) for text, wanted in prompts
-            ]
-        silence += small_shelves(project.scope, project.notes, prompts)
-    return ordering, silence
-
-
-def turn_cases(
-    conversations: Sequence[Conversation], projects: Sequence[Project]
-) -> tuple[list[Case], list[Case]]:
-    unrelated = [text for project in projects for text in project.quiet]
-    ordering, silence = crowd_cases(True, unrelated)
-    for name, turns, questions in conversations:
-        chance, whole = random.Random(name), stock(turns)
-        ordering += [Case(name, whole, each.text, credit(each)) for each in questions]
-        # Nobody in the data searches by a word or two, as users do. Such a search wants the turn that has them.
-        for turn in chance.sample(turns, LOOKUPS_PER_CONVERSATION):
-            text = " ".join(sorted(filter(words, pieces(turn.content)), key=len)[-chance.randint(1, 2) :])
-            if sum(set(words(text)) <= set(words(other.content)) for other in turns) == 1:
-                ordering.append(Case(name, whole, text, {turn.key: 1}))
-        prompts = [(each.text, each.evidence) for each in questions[:: len(questions) // 40 + 1]]
-        prompts += [(text, frozenset()) for text in chance.sample(unrelated, 40)]
-        silence += [Case(name, whole, text, dict.fromkeys(wanted, 1)) for text, wanted in prompts]
-        silence += small_shelves(name, turns, prompts)
-    # Hooks capture talk about code, in which no query names a speaker. The projects' notes stand in for it.
-    for project in projects:
-        said = as_turns(project.notes)
-        whole = stock(said)
-        prompts = [(task.text, task.wanted) for task in project.tasks] + [
-            (text, frozenset()) for text in project.quiet
-        ]
-        silence += [Case(project.scope, whole, text, dict.fromkeys(wanted, 1)) for text, wanted in prompts]
-        silence += small_shelves(project.scope, said, prompts)
-    return ordering, silence
+DEPTH = {"notes": 0, "turns": datasets.RECALL_DEPTH}
 
 
 def sample(case: Case, encoded: bool, first: Weights | None) -> Sample:
@@ -250,70 +77,6 @@ def sample(case: Case, encoded: bool, first: Weights | None) -> Sample:
     )
 
 
-class Table:
-    """Samples as one matrix, with a column for each of `names` that any of them has."""
-
-    def __init__(self, samples: Sequence[Sample], names: Iterable[str]) -> None:
-        self.names = [name for name in names if any(name in each.signals for each in samples)]
-        self.counts = np.array([len(each.credit) for each in samples])
-        self.starts = self.counts.cumsum() - self.counts
-        self.credit = np.concatenate([each.credit for each in samples])
-        values = np.zeros((len(self.credit), len(self.names)), order="F")
-        for each, start in zip(samples, self.starts, strict=True):
-            for column, name in enumerate(self.names):
-                values[start : start + len(each.credit), column] = each.signals.get(name, 0)
-        self._scale = np.where(values.std(0) > 1e-9, values.std(0), 1)
-        self.values = values / self._scale
-
-    def minimise(self, loss: Callable[[Array], tuple[float, Array]], ridge: float) -> dict[str, float]:
-        """`loss` takes every row's score, and gives its value and its gradient by score."""
-        penalty = ridge * np.array([name != "base" for name in self.names])
-
-        def objective(weight: Array) -> tuple[float, Array]:
-            value, slope = loss(self.values @ weight)
-            return value + penalty @ weight**2, slope @ self.values + 2 * penalty * weight
-
-        best = minimize(objective, np.zeros(len(self.names)), jac=True, method="L-BFGS-B").x / self._scale
-        return {name: round(float(weight), 2) for name, weight in zip(self.names, best, strict=True)}
-
-    def softmax(self, scores: Array) -> tuple[Array, Array]:
-        """Each sample's log-sum-exp, and each row's share of its sample."""
-        top = np.maximum.reduceat(scores, self.starts)
-        total = top + np.log(np.add.reduceat(np.exp(scores - top.repeat(self.counts)), self.starts))
-        return total, np.exp(scores - total.repeat(self.counts))
-
-
-def fit_order(samples: Sequence[Sample], names: Iterable[str], ridge: float) -> dict[str, float]:
-    """Listwise: the softmax over a sample's rows should fall on those with credit."""
-    table = Table(samples, names)
-    mass = np.add.reduceat(table.credit, table.starts)
-
-    def loss(scores: Array) -> tuple[float, Array]:
-        total, share = table.softmax(scores)
-        return (mass @ total - table.credit @ scores) / len(mass), (
-            share * mass.repeat(table.counts) - table.credit
-        ) / len(mass)
-
-    return table.minimise(loss, ridge)
-
-
-def fit_evidence(samples: Sequence[Sample], names: Iterable[str], silence_worth: float) -> dict[str, float]:
-    """Logistic, on each sample's best row: above 0 if the shelf holds an answer."""
-    table = Table(samples, names)
-    answered = np.add.reduceat(table.credit, table.starts) > 0
-    sign = np.where(answered, 1, -1)
-    worth = np.where(answered, 1 / answered.sum(), silence_worth / (~answered).sum())
-    sharpness = 8  # A smooth stand-in for the maximum.
-
-    def loss(scores: Array) -> tuple[float, Array]:
-        total, share = table.softmax(sharpness * scores)
-        wrong = -sign * total / sharpness
-        slope = -sign * worth * np.exp(-np.logaddexp(0, -wrong))
-        return worth @ np.logaddexp(0, wrong), share * slope.repeat(table.counts)
-
-    return table.minimise(loss, EVIDENCE_RIDGE)
-
-
 class Trainer:
     """The samples of one kind of shelf. The shortlist's few weights are fitted once, on every group."""
 
@@ -332,7 +95,12 @@ class Trainer:
 
     def fit(self, unseen: str | None = None, without: str | None = None) -> dict[str, Weights]:
         names = [name for name in ORDER[self.kind].split() if name != without]
-        order = fit_order([each for each in self._ordering if each.group != unseen], names, RIDGE[self._tier])
+        order = fit_order(
+            [each for each in self._ordering if each.group != unseen],
+            names,
+            RIDGE[self._tier],
+            DEPTH[self._tier],
+        )
         return {self.kind: self._first._replace(order=order | self._fixed, evidence=self._evidence(unseen))}
 
     def _fit_evidence(self, unseen: str | None) -> dict[str, float]:

@@ -16,7 +16,8 @@ def excerpt(text: str, query: Query, max_chars: int) -> tuple[int, int]:
     """The start and end of the span, `max_chars` long at most, that best answers the query."""
     if len(text) <= max_chars or max_chars <= 0:
         return 0, max(min(len(text), max_chars), 0)
-    wanted = set(query.views[-1].terms)
+    wanted = {term for view in query.views for term in view.terms}
+    request = set(query.views[-1].terms)
     segments = _segments(text, max(max_chars // SEGMENTS_PER_EXCERPT, 1))
     matches = [
         wanted.intersection(stored_terms(analyze(text[start:end])).tolist()) for start, end in segments
@@ -25,7 +26,7 @@ def excerpt(text: str, query: Query, max_chars: int) -> tuple[int, int]:
 
     def worth(terms: set[int]) -> float:
         # A word that is all over the text says little about where to look.
-        return sum(spread[term] ** -0.5 for term in sorted(terms))
+        return sum(spread[term] ** -0.5 * (1 + (term in request)) for term in sorted(terms))
 
     # The best segment comes first, so that it survives if the caller shortens the excerpt again.
     first = max(

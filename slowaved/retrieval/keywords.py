@@ -71,7 +71,7 @@ class Keywords:
 
     def coverage(self, slots: Slots) -> Floats:
         """The share of the required terms that each row holds, rare or not."""
-        return self._count[slots].astype(np.float32) / max(self.required, 1)
+        return (self._count[slots] / max(self.required, 1)).astype(np.float32)
 
     def rarest(self, count: int) -> Slots:
         """The best matches among the rows that hold the query's rarest term."""

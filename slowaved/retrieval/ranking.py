@@ -42,7 +42,9 @@ JUST_IN = 0.2
 # Below the threshold, log-odds fall by this much for each point of order score.
 FALL = 0.5
 # Which sentence of a long prompt is its request is a guess, so each of its hits needs this much evidence.
-REQUEST_EVIDENCE = 2.0
+# A question is a safer guess. Keywords alone need no more than usual.
+REQUEST_EVIDENCE = 5.0
+QUESTION_EVIDENCE = 3.0
 
 
 class Hit(NamedTuple):
@@ -80,7 +82,9 @@ def rank(
             odds = _log_odds(scores, evidence, weights.margin, shelf.holds_turns)
             odds = _overrule(odds, query, signals, shelf.holds_turns)
             if view is not query.views[0]:
-                odds = np.minimum(odds, evidence - REQUEST_EVIDENCE * match.encoded)
+                odds = np.minimum(
+                    odds, evidence - (QUESTION_EVIDENCE if view.asks else REQUEST_EVIDENCE) * match.encoded
+                )
             ids = shelf.ids[slots]
             listed, relevance = ids.tolist(), _logistic(odds).tolist()
             for place, at in enumerate(np.lexsort((ids, odds))[::-1].tolist()):
@@ -181,9 +185,10 @@ def _overrule(odds: Scores, query: Query, signals: Signals, turns: bool) -> Scor
     """The cases that need no statistics."""
     if query.recollects:
         dated = np.asarray(signals.get("dated", True))
-        return np.where(dated, _admit(odds, dated), np.minimum(odds, 0) - JUST_IN)
+        return _admit(np.where(dated, odds, np.minimum(odds, 0) - JUST_IN), dated)
     if query.small_talk:
-        return odds - max(float(odds.max()), 0) - TOP_NOTE
+        silenced: Scores = odds - max(float(odds.max()), 0) - TOP_NOTE
+        return silenced
     if "coverage" in signals:
         return _admit(odds, signals["coverage"] >= SURE_COVERAGE)
     if not turns:

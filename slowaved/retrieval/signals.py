@@ -35,8 +35,16 @@ SAME_WORD_CENTRED = 0.3
 HALF_WEIGHT_POSITION = 8
 # What a word's match loses by standing in another turn: none in this one, then the four before, the two after.
 DISTANCE_COST = np.array([0, 0.05, 0.08, 0.14, 0.14, 0.1, 0.12], np.float32)[:, None, None]
-BEFORE, TWO_BEFORE, AFTER = 1, 2, 5
-TWO_EACH_WAY = [0, 1, 2, 5, 6]
+BEFORE, TWO_BEFORE, AFTER = 1, 2, 5  # Rows of a window, which is in the same order.
+MANY_WORDS = 12
+# Added to the spread of a standard score, so that rows that hardly differ are not told apart by chance.
+LEAST_SPREAD = 0.01
+
+
+def _standard_score(values: Floats) -> Floats:
+    centred = values - values.sum() / len(values)
+    score: Floats = centred / (math.sqrt(centred @ centred / len(values)) + LEAST_SPREAD)
+    return score
 
 
 class Match:
@@ -173,7 +181,7 @@ class Match:
         plain = np.minimum(centred.max(0), SAME_WORD_CENTRED)
         rare = (centred * (self._weights / self._weights.max())[:, None]).max(0)
         signals["note_words"] = np.add.reduceat(plain * weight, starts) / total
-        signals["note_words_rare"] = np.add.reduceat(rare * weight, starts) / total
+        signals["note_stands_out"] = _standard_score(np.add.reduceat(rare * weight, starts) / total)
 
     def _close_turns(self, signals: Signals, slots: Slots, nearest: Floats, topics: Floats) -> None:
         """A question's words are often spread over several turns, so each is also sought nearby.
@@ -187,8 +195,9 @@ class Match:
         around = nearest[places] * listed
         question = around[BEFORE] * self._has(Trait.ASKS, window[BEFORE])[:, None]
         signals["words_in_exchange"] = np.minimum(np.maximum(nearest, question), SAME_WORD) @ weights
-        signals["words_nearby"] = (around - DISTANCE_COST).max(0) @ weights
-        signals["words_in_window"] = around[TWO_EACH_WAY].max(0) @ weights
+        # A mean over more words varies less, so the same lead says more.
+        certainty = math.log(min(len(weights), MANY_WORDS) + 0.5)
+        signals["words_nearby"] = (around - DISTANCE_COST).max(0) @ weights * certainty
         signals["topics_nearby"] = (topics[places] * listed).max(0) @ weights
         signals["lopsided"] = nearest.max(1) - nearest @ weights
         conversations = shelf.conversation[slots]
@@ -196,4 +205,4 @@ class Match:
         grouped = conversations[order]
         opens = np.concatenate(([True], grouped[1:] != grouped[:-1])).nonzero()[0]
         best = np.maximum.reduceat(nearest[order], opens) @ weights
-        signals["words_in_conversation"] = best[grouped[opens].searchsorted(conversations)]
+        signals["words_in_conversation"] = _standard_score(best[grouped[opens].searchsorted(conversations)])
