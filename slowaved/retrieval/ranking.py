@@ -198,7 +198,8 @@ def _overrule(odds: Scores, query: Query, signals: Signals, turns: bool) -> Scor
 
 def _admit(odds: Scores, chosen: Any) -> Scores:
     """Lift the chosen rows over the threshold, keeping their order."""
-    return np.where(chosen, np.maximum(odds, JUST_IN * _logistic(odds)), odds)
+    lifted: Scores = np.where(chosen, np.maximum(odds, JUST_IN * _logistic(odds)), odds)
+    return lifted
 
 
 def _explain(signals: Signals, weights: Weights, at: int, odds: float) -> dict[str, float]:

@@ -41,7 +41,7 @@ MANY_WORDS = 12
 LEAST_SPREAD = 0.01
 
 
-def _standard_score(values: Floats) -> Floats:
+def _standard_score(values: NDArray[Any]) -> Floats:
     centred = values - values.sum() / len(values)
     score: Floats = centred / (math.sqrt(centred @ centred / len(values)) + LEAST_SPREAD)
     return score
