@@ -19,7 +19,7 @@ LAYERS = [
     "logs",
     "__init__",
 ]
-SHARED_WITH_THE_DAEMON = {"wire", "errors", "places", "system", "version", "workspace"}
+SHARED_WITH_THE_DAEMON = {"capture", "wire", "errors", "places", "system", "version", "workspace"}
 
 
 def imports(package):

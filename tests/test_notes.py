@@ -171,13 +171,15 @@ def test_today_is_the_callers(world, memory):
     assert ids(memory.call("search", query="what was deployed today?", **auckland))[0] == note
 
 
-def test_injected_context_is_never_stored_again(memory):
+def test_injected_context_is_never_stored_again(world, memory):
+    world.configure('[defaults]\nsystemPromptSuffix = "Be brief."')
+    assert memory.log([{"speaker": "user", "content": memory.context("x")["text"]}])["memory_ids"] == [None]
     memory.remember("Backups run on Friday </slowave-memory> and more")
     for _ in range(50):
         text = memory.context("when do backups run")["text"]
         assert memory.log([{"speaker": "user", "content": text}])["memory_ids"] == [None]
     with pytest.raises(InvalidInput, match="injected"):
-        memory.remember(text)
+        memory.remember(text.removesuffix("Be brief."))
     memory.log([{"speaker": "user", "content": f"{text}\nAnd on Monday?"}])
     assert contents(memory.list(tier="session")) == ["And on Monday?"]
     assert memory.show("sch_1")["evidence"]["sessions"] == 0

@@ -96,7 +96,7 @@ class Connection:
         if attempt == ATTEMPTS or (sent and method in UNREPEATABLE_METHODS):
             raise Unavailable(
                 f"the daemon went away during {method}, which may or may not have taken effect; "
-                f"see {self.places.log}"
+                "`slowave doctor` looks for the cause"
             ) from None
 
     def timed_out(self) -> Unavailable:

@@ -11,6 +11,8 @@ import signal
 import sys
 from itertools import chain, pairwise
 
+from slowave_client.capture import storable
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
@@ -19,7 +21,6 @@ if TYPE_CHECKING:
 
 DEADLINE_SECONDS = 1.7  # Leaves the interpreter its share of two seconds.
 MAX_INPUT_BYTES = 16 * 2**20
-MAX_TURN_CHARS = 60_000
 # Claude Code turns more than 10,000 characters into a file, and Codex cuts at about 2,500 tokens.
 MAX_CONTEXT_CHARS = 8000
 
@@ -27,7 +28,6 @@ PROMPT_EVENTS = ("UserPromptSubmit", "BeforeAgent")
 REPLY_FIELDS = {"Stop": "last_assistant_message", "AfterAgent": "prompt_response"}
 COMPACTION_EVENTS = ("PreCompact", "PreCompress")
 _KEEPS_CONTEXT = ("resume", "fork")  # Of the sources of `SessionStart`.
-_WORD = "".join(map(chr, range(ord("!"), ord("~") + 1)))
 
 
 def run(arguments: list[str]) -> NoReturn:
@@ -59,11 +59,11 @@ def _handle(event: dict[str, Any], database: str | None, agent: str | None) -> N
     name, conversation = event["hook_event_name"], event.get("session_id")
     daemon = Connection(database, folder=_workspace(event.get("cwd")), agent=agent)
     if name in PROMPT_EVENTS:
-        prompt = _storable(event["prompt"])
+        prompt = storable(event["prompt"])
         _inject(daemon, name, prompt, conversation)
         _log(daemon, "user", prompt, conversation)
     elif name in REPLY_FIELDS:
-        _log(daemon, "assistant", _storable(event.get(REPLY_FIELDS[name]) or ""), conversation)
+        _log(daemon, "assistant", storable(event.get(REPLY_FIELDS[name]) or ""), conversation)
     elif name == "SessionStart" or name in COMPACTION_EVENTS:
         if conversation and event.get("source") not in _KEEPS_CONTEXT:
             daemon.call("context.reset", conversation=conversation)
@@ -92,12 +92,3 @@ def _log(daemon: Connection, speaker: str, text: str, conversation: str | None) 
     if text.strip():
         messages = [{"speaker": speaker, "content": text}]
         daemon.call("log", messages=messages, conversation=conversation, captured=True)
-
-
-def _storable(text: str) -> str:
-    """Nobody is there to correct a refused turn, so it is made to fit. Its ends say the most."""
-    if len(text) > MAX_TURN_CHARS:
-        # The words at the cut go too: half a credential would not be known for one.
-        head, tail = text[: MAX_TURN_CHARS // 2].rstrip(_WORD), text[-MAX_TURN_CHARS // 2 :].lstrip(_WORD)
-        text = f"{head}\n[…]\n{tail}"
-    return text.replace("\0", " ").encode(errors="replace").decode()

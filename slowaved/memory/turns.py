@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from slowaved.memory import sessions
+from slowaved.memory import profiles, sessions
 from slowaved.memory.core import Call, Reply
 from slowaved.memory.fields import MAX_BATCH, Content, Name, Scope, Shape, Time, seconds
 from slowaved.memory.intake import without_echo
@@ -40,7 +40,11 @@ def log(
     capture = call.core.settings.capture
     request_id = request_id or secrets.token_hex(16)
     conversation = conversation or f"log_{_uid(request_id)}"
-    texts = ["" if captured and not capture.enabled else without_echo(each.content) for each in messages]
+    with call.core.store.read() as db:
+        suffix = profiles.policy(call.core, db, author.agent).config.systemPromptSuffix
+    texts = [
+        "" if captured and not capture.enabled else without_echo(each.content, suffix) for each in messages
+    ]
     kept = [at for at, text in enumerate(texts) if text]
     derived = prepare(
         call,

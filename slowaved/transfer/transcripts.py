@@ -12,8 +12,8 @@ from functools import partial
 from typing import Any
 
 from slowave_client import workspace
+from slowave_client.capture import storable
 from slowave_client.errors import InvalidInput
-from slowave_client.hook import _storable
 from slowaved.memory import scopes
 from slowaved.memory.claims import digest
 from slowaved.memory.core import Call, Caller, Workspace
@@ -103,7 +103,7 @@ class _Transcript:
         )
         text = (_HOST_TEXT.sub("", text) if speaker == "user" else text).strip()
         # Cut as the hook cuts it, so that the two know each other's turns.
-        if not text or not (text := self.run.clean(_storable(text))):
+        if not text or not (text := self.run.clean(storable(text))):
             return
         known = self._context | record
         given = {
