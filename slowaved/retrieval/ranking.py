@@ -151,22 +151,20 @@ def _logistic(odds: Scores) -> Scores:
 
 def _log_odds(scores: Scores, evidence: Scores, margin: float, turns: bool) -> Scores:
     """Relevance as log-odds: above 0 a row counts."""
-    top = scores.max()
+    top = float(scores.max())
     bar = top + np.log(np.exp(np.sort(scores)[-RIVALS:] - top).sum()) - margin
     lead = scores - bar
     confidence = float(evidence.max())
     if confidence <= 0:
-        odds: Scores = confidence + FALL * (scores - top)
-        return odds
+        return confidence + FALL * (scores - top)
     ceiling = TOP_TURN if turns else TOP_NOTE
     peak = ceiling * np.tanh(confidence / (2 * TOP_NOTE))
     standing = lead / (top - bar)
     if turns:
         # Many turns count, for recall's sake. The cube keeps all but the best just above the threshold.
-        odds = np.where(lead > 0, peak * standing**3, FALL * lead)
-    else:
-        odds = np.minimum(np.where(lead > 0, peak * standing, FALL * lead), evidence - LEAST_EVIDENCE)
-    return odds
+        return np.asarray(np.where(lead > 0, peak * standing**3, FALL * lead), np.float64)
+    odds = np.where(lead > 0, peak * standing, FALL * lead)
+    return np.asarray(np.minimum(odds, evidence - LEAST_EVIDENCE), np.float64)
 
 
 def _matches(shelf: Shelf, query: Query, keywords: Keywords) -> Iterator[tuple[Match, NDArray[np.bool_]]]:
@@ -198,8 +196,7 @@ def _overrule(odds: Scores, query: Query, signals: Signals, turns: bool) -> Scor
 
 def _admit(odds: Scores, chosen: Any) -> Scores:
     """Lift the chosen rows over the threshold, keeping their order."""
-    lifted: Scores = np.where(chosen, np.maximum(odds, JUST_IN * _logistic(odds)), odds)
-    return lifted
+    return np.where(chosen, np.maximum(odds, JUST_IN * _logistic(odds)), odds)
 
 
 def _explain(signals: Signals, weights: Weights, at: int, odds: float) -> dict[str, float]:
