@@ -169,3 +169,9 @@ def test_the_graph_brings_a_connected_note_and_crowds_out_nothing(memory):
     assert ids(memory.search(query, limit=1)) == ids(by_text)[:1]
     memory.call("retire", id="sch_2")
     assert leave not in ids(memory.search(query))
+
+
+def test_a_rare_thing_that_two_notes_name_connects_them(memory):
+    memory.remember("The logic of exportInvoices sits mostly in tools/zq/run.py")
+    frozen = memory.remember("Nobody may touch tools/zq/run.py before the audit ends")["memory_id"]
+    assert frozen in ids(memory.search("speed up exportInvoices"))

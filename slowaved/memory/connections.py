@@ -5,6 +5,7 @@ from slowaved.memory.core import Reply
 from slowaved.memory.fields import rfc3339
 from slowaved.memory.hits import Hit
 from slowaved.memory.seeking import Seeker
+from slowaved.retrieval.query import LONG_PROMPT_CHARS
 from slowaved.store import rows
 
 RELEVANCE = (0.58, 0.55, 0.52)  # By hops. Low, so that a stricter profile sheds these first.
@@ -29,7 +30,9 @@ def _below(relevance: float, kept: list[Hit]) -> float:
 
 def _notes(seeker: Seeker, reach: graph.Reach, kept: list[Hit]) -> list[Hit]:
     db, now = seeker.db, seeker.query.now
-    anchors = [hit.memory.id for hit in kept[:MAX_NOTES] if hit.memory.scope == seeker.scope]
+    # A long prompt names many things in passing, so only stated relations lead on from those.
+    is_short = len(seeker.query.text) <= LONG_PROMPT_CHARS
+    anchors = [hit.memory.id for hit in kept[:MAX_NOTES] if is_short and hit.memory.scope == seeker.scope]
     connected = graph.connected_notes(db, reach, anchors, now)
     had = seeker.given | {hit.memory.id for hit in kept}
     wanted = [each for each in connected if each not in had][: min(MAX_NOTES, seeker.cap - len(kept))]

@@ -10,6 +10,8 @@ from slowaved.store.rows import EACH, UNEXPIRED, Db, Memory, column, each
 MAX_HOPS = 2
 # An entity in more notes than this connects everything to everything, which says nothing.
 MAX_MENTIONS = 12
+# The same for an entity that only stands beside another in a note. A bare name may be any capitalised word.
+RARE_THING, RARE_NAME = 4, 2
 MAX_EDGES = 40  # For each hop.
 _LIVE = f"JOIN memories ON memories.id = memory_id AND status = 'active' AND +tier = 'daily' AND {UNEXPIRED}"
 
@@ -135,19 +137,23 @@ def describe(edges: Iterable[Edge], named: dict[int, Node]) -> str:
 def connected_notes(db: Db, reach: Reach, anchors: Iterable[int], now: float) -> dict[int, tuple[int, int]]:
     """For each note within reach, the hops to it and the entity that it is reached by, nearest first.
 
-    Besides typed relations, the `anchors` count as one hop: notes already found that name a seed.
+    The `anchors` are notes already found. Where one names a seed, the rare things that it names beside it
+    lead on too, though no relation is stated.
     """
-    hops = dict(reach.hops)
+    found: dict[int, tuple[int, int]] = {}
+    for edge in reach.edges:
+        nearer = min(edge.subject, edge.object, key=reach.hops.__getitem__)
+        found.setdefault(edge.memory_id, (reach.hops[nearer], nearer))
+    leads = [(entity, hops, MAX_MENTIONS) for entity, hops in reach.hops.items() if hops]
     for anchor in anchors:
         mentioned = mentioned_in(db, anchor)
         if any(reach.hops.get(entity) == 0 for entity in mentioned):
-            hops = dict.fromkeys(mentioned, MAX_HOPS) | hops
-    found: dict[int, tuple[int, int]] = {}
-    for edge in reach.edges:
-        nearer = min(edge.subject, edge.object, key=hops.__getitem__)
-        found.setdefault(edge.memory_id, (hops[nearer], nearer))
-    for entity, distance in hops.items():
-        if distance and len(notes := notes_on(db, entity, now, MAX_MENTIONS + 1)) <= MAX_MENTIONS:
+            beside = nodes(db, (entity for entity in mentioned if entity not in reach.hops), now).values()
+            leads += [
+                (node.id, MAX_HOPS, RARE_NAME if node.kind == "name" else RARE_THING) for node in beside
+            ]
+    for entity, hops, most in leads:
+        if len(notes := notes_on(db, entity, now, most + 1)) <= most:
             for note in notes:
-                found.setdefault(note, (distance, entity))
+                found.setdefault(note, (hops, entity))
     return dict(sorted(found.items(), key=lambda item: item[1][0]))

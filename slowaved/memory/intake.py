@@ -58,7 +58,7 @@ def admit(call: Call, arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def without_echo(text: str, suffix: str | None = None) -> str:
-    """Drops the blocks and the suffix that `context` wrote. Stored again, they would come back as their own evidence."""
+    """Drops the blocks and the suffix that `context` wrote. Stored again, they would be their own evidence."""
     if suffix:
         text = "" if text.strip() == suffix.strip() else text.replace(f"{BLOCK_END}\n\n{suffix}", BLOCK_END)
     first, *rest = text.split(BLOCK_START)
