@@ -67,7 +67,7 @@ async def serve(core: Services, listening: socket.socket) -> None:
             manager.notify("STOPPING=1")
             core.stop_requested.set()  # Also when a task has failed, since threads wait for it.
             core.traffic.stopping = True
-            core.unindexed.set()  # Frees the indexer's thread.
+            core.embedder.backlog.set()  # Frees the indexer's thread.
         core.http.close()
         await _drain(core)
         tasks.cancel_scope.cancel()

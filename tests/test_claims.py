@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slowaved.memory.claims import changed, digest, repeats, replaces_for, same_claim
+from slowaved.memory.claims import changed, digest, may_relate, repeats, replaces_for, same_claim
+from slowaved.retrieval.words import analyze
 
 CLOSE = 0.95
 LINKS = "Links are valid for 24 hours"
@@ -243,3 +244,16 @@ def test_laws(a: str, b: str) -> None:
     assert same_claim(a, b, CLOSE, strict=True) <= same_claim(a, b, CLOSE, strict=False)
     assert changed(a, b, CLOSE) <= replaces_for(b, a, b, CLOSE)
     assert repeats(f"{b} {a} {b}", a) or not a.strip().strip(".!")
+
+
+@pytest.mark.parametrize(("old", "new"), [*PARAPHRASES, *CHANGES])
+def test_the_quick_look_lets_related_notes_through(old, new):
+    assert may_relate(analyze(old), analyze(new), new)
+
+
+def test_the_quick_look_rules_out_notes_that_share_a_word_or_two():
+    old, new = (
+        "Backups of the orders table run on Friday night",
+        "The logo on the orders page is teal and white",
+    )
+    assert not may_relate(analyze(old), analyze(new), new)

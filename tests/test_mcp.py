@@ -30,7 +30,6 @@ async def agent(folder, *arguments, mode="legacy", name="some-host"):
         async def tool(verb, **arguments):
             result = await session.call_tool(f"slowave_{verb}", arguments)
             envelope = json.loads(result.content[0].text)
-            assert envelope == result.structured_content
             assert result.is_error == (not envelope["ok"])
             return envelope.get("data") or envelope["error"]
 

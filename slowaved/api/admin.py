@@ -57,6 +57,7 @@ def status(call: ServiceCall) -> Reply:
     """The daemon's health, and the last result of each job."""
     core = call.core
     model = core.models.get()
+    core.embedder.catch_up()
     with core.store.read() as db:
         stored = {
             "format": format_of(db),

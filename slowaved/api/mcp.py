@@ -1,6 +1,5 @@
 """The MCP door: the official SDK's server, on a relay's connection or on HTTP. Slow to import, so loaded late."""
 
-import json
 from collections.abc import AsyncIterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -15,6 +14,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
+from pydantic_core import to_json
 
 from slowave_client import wire
 from slowave_client.errors import SlowaveError
@@ -63,16 +63,9 @@ def server_for(core: Services, caller: Caller, running: anyio.Semaphore | None =
         arguments = tools.arguments_for(verb, params.arguments or {})
         async with running or nullcontext():
             outcome = await dispatch(core, _introduced(caller, context), verb, arguments)
-        failed = isinstance(outcome, SlowaveError)
-        envelope = (
-            {"ok": False, "error": outcome.as_dict()}
-            if isinstance(outcome, SlowaveError)
-            else {"ok": True, "data": outcome}
-        )
-        text = json.dumps(envelope, ensure_ascii=False, separators=(",", ":"))
-        return types.CallToolResult(
-            content=[types.TextContent(text=text)], structured_content=envelope, is_error=failed
-        )
+        if isinstance(outcome, SlowaveError):
+            return _result({"ok": False, "error": outcome.as_dict()})
+        return _result({"ok": True, "data": outcome})
 
     server: Server[Any] = Server(
         "slowave",
@@ -83,6 +76,12 @@ def server_for(core: Services, caller: Caller, running: anyio.Semaphore | None =
     )
     server.middleware.clear()  # Its one default is OpenTelemetry's.
     return server
+
+
+def _result(envelope: dict[str, Any]) -> types.CallToolResult:
+    """As text alone, which every host shows. Structured content would carry it all a second time."""
+    text = types.TextContent(text=to_json(envelope).decode())
+    return types.CallToolResult(content=[text], is_error=not envelope["ok"])
 
 
 def _introduced(caller: Caller, context: ServerRequestContext[Any]) -> Caller:

@@ -2,7 +2,6 @@
 
 from slowaved.memory.core import Core
 from slowaved.retrieval import features
-from slowaved.store.rows import column
 
 TEXTS_PER_SLICE = 8
 
@@ -14,10 +13,4 @@ def run(core: Core) -> None:
         with core.store.read() as db:
             if not (waiting := features.unindexed(db, model.space, TEXTS_PER_SLICE)):
                 return
-        derived = [features.compute(model, text, speaker) for _, text, speaker in waiting]
-        with core.store.write(durable=False) as db:
-            for (memory_id, text, _), each in zip(waiting, derived, strict=True):
-                # It may have been edited or erased meanwhile. A note is linked anew, now by meaning.
-                sql = "UPDATE memories SET linked = 0, review_at = iif(tier = 'session', review_at, 0)"
-                if column(db, f"{sql} WHERE id = ? AND content = ? RETURNING id", memory_id, text):
-                    features.save(db, memory_id, each)
+        core.embedder.embed(model, waiting)

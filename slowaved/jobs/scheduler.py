@@ -97,6 +97,7 @@ class Scheduler:
         report: Reply = {}
         failure = None
         try:
+            self._core.embedder.catch_up()
             report = JOBS[name](self._core)
         except Interrupted:
             raise
@@ -125,10 +126,10 @@ class Scheduler:
     async def _keep_indexing(self) -> None:
         core = self._core
         while True:
-            await anyio.to_thread.run_sync(core.unindexed.wait, limiter=self._threads)
+            await anyio.to_thread.run_sync(core.embedder.backlog.wait, limiter=self._threads)
             if core.traffic.stopping:
                 return
-            core.unindexed.clear()
+            core.embedder.backlog.clear()
             try:
                 await anyio.to_thread.run_sync(indexer.run, core, limiter=self._threads)
             except Interrupted:
@@ -136,4 +137,4 @@ class Scheduler:
             except Exception as error:
                 log.error("indexing_failed", **fault(error))
                 await anyio.sleep(INDEXER_RETRY_SECONDS)
-                core.unindexed.set()
+                core.embedder.backlog.set()

@@ -7,7 +7,7 @@ units, negation, and where the subject ends.
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ CACHED_STATEMENTS = 256
 MAX_NUMERAL_CHARS = 15
 
 
-class Kind(Enum):
+class Kind(IntEnum):  # Unlike a plain Enum's, its members hash without a call into Python.
     WORD = auto()
     IDENTIFIER = auto()
     NUMBER = auto()
@@ -53,6 +53,15 @@ class Statement(NamedTuple):
 
 
 CONTENT = (Kind.WORD, Kind.IDENTIFIER, Kind.NUMBER, Kind.LABEL)
+
+_JOINING = frozenset(
+    {
+        *english.SCALES,
+        *english.SMALL_NUMBERS,
+        *english.UNITS,
+        *(phrase.partition("+")[2] for phrase in english.CHANGE_PHRASES),
+    }
+)
 
 _TOKEN = re.compile(
     r"""
@@ -114,21 +123,25 @@ def terms_of(text: str) -> list[Term]:
 
 
 def statement(terms: tuple[Term, ...]) -> Statement:
-    def keys(*kinds: Kind) -> frozenset[str]:
-        return frozenset(term.key for term in terms if term.kind in kinds)
+    by_kind: dict[Kind, list[str]] = {}
+    for key, kind, _ in terms:
+        by_kind.setdefault(kind, []).append(key)
+
+    def keys(kind: Kind) -> frozenset[str]:
+        return frozenset(by_kind.get(kind, ()))
 
     names = {term.key for term in terms[1:] if term.kind is Kind.WORD and term.spelling[0].isupper()}
     return Statement(
         terms=terms,
-        content=tuple(term.key for term in terms if term.kind in CONTENT),
-        words=keys(Kind.WORD, Kind.IDENTIFIER),
-        exact=keys(Kind.IDENTIFIER, Kind.LABEL) | names,
+        content=tuple([key for key, kind, _ in terms if kind in CONTENT]),
+        words=keys(Kind.WORD) | keys(Kind.IDENTIFIER),
+        exact=keys(Kind.IDENTIFIER) | keys(Kind.LABEL) | names,
         numbers=keys(Kind.NUMBER),
         labels=keys(Kind.LABEL),
         subject=_subject(terms),
-        denied=_denied(terms),
-        negations=sum(term.kind is Kind.NEGATION for term in terms),
-        announces_change=any(term.kind is Kind.CHANGE for term in terms),
+        denied=_denied(terms) if Kind.NEGATION in by_kind or Kind.CHANGE in by_kind else frozenset(),
+        negations=len(by_kind.get(Kind.NEGATION, ())),
+        announces_change=Kind.CHANGE in by_kind,
     )
 
 
@@ -137,7 +150,7 @@ def _scan(text: str, *, in_code: bool) -> Iterator[Term]:
     for match in _TOKEN.finditer(text):
         token = match[0]
         if match["word"]:
-            yield from _word_terms(token, in_code=in_code, opens_sentence=opens_sentence)
+            yield from _word_terms(token, in_code, opens_sentence)
         elif match["code"]:
             yield from _scan(token[1:-1], in_code=True)
         elif match["number"]:
@@ -153,7 +166,8 @@ def _scan(text: str, *, in_code: bool) -> Iterator[Term]:
         opens_sentence = bool(match["stop"])
 
 
-def _word_terms(token: str, *, in_code: bool, opens_sentence: bool) -> Iterable[Term]:
+@lru_cache(CACHED_STEMS)
+def _word_terms(token: str, in_code: bool, opens_sentence: bool) -> Iterable[Term]:
     word = token.lower()
     if not is_ordinary(token) or (in_code and token != word):
         return [Term(token, Kind.IDENTIFIER, token)]
@@ -181,6 +195,9 @@ def _join(terms: Iterable[Term]) -> list[Term]:
     joined = [Term("", Kind.BREAK, "")]
     for term in terms:
         last, word = joined[-1], term.spelling.lower()
+        if term.kind is Kind.WORD and word not in _JOINING:  # As nearly all are.
+            joined.append(term)
+            continue
         is_count = last.kind is Kind.NUMBER and last.key.isdecimal() and len(last.key) <= MAX_NUMERAL_CHARS
         if word in english.SCALES and is_count:
             joined[-1] = last._replace(key=str(int(last.key) * english.SCALES[word]))

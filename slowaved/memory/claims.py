@@ -65,8 +65,8 @@ PASSAGE_OVERLAP = 4
 # One text is held against several claims in a row. A long one takes megabytes, so few are kept.
 CACHED_TEXTS = 2
 
-# Of the shorter note's keywords: what the other must hold too, and less if it says that something has changed.
-MIN_OVERLAP, MIN_ANNOUNCED_OVERLAP = 0.34, 0.15
+# Of the shorter note's keywords, the share that the other must hold too: of all, or of the first few.
+MIN_OVERLAP, MIN_OPENING_OVERLAP, OPENING_TERMS = 0.7, 0.3, 8
 _CHANGE_HINTS = english.CHANGE_WORDS | {"longer", "took", "taken", "gone", "forward", "cut", "from"}
 _WORD = re.compile(r"[a-z]+")
 
@@ -92,16 +92,22 @@ def _fold_case(match: re.Match[str]) -> str:
     return chunk.lower() if all(map(is_ordinary, chunk.split("-"))) else chunk
 
 
-def may_relate(one: bytes, other: bytes, newer: str, similarity: float) -> bool:
-    """A look at two notes' stored keywords, which rules out most pairs at a fiftieth of the cost of reading."""
-    if similarity < MIN_CHANGED_SIMILARITY:
-        return False
-    first, second = (set(stored_terms(lexical).tolist()) for lexical in (one, other))
-    shared = len(first & second) / max(1, min(len(first), len(second)))
-    announces = not _CHANGE_HINTS.isdisjoint(_WORD.findall(newer[:MAX_CLAIM_CHARS].lower()))
-    return similarity >= MIN_SAME_SIMILARITY or shared >= (
-        MIN_ANNOUNCED_OVERLAP if announces else MIN_OVERLAP
-    )
+def may_relate(one: bytes, other: bytes, newer: str) -> bool:
+    """A look at two notes' stored keywords, which rules out most pairs at a fraction of the cost of reading.
+
+    Notes that are both long relate by how they open, or else share most of their words.
+    """
+    first, second = (stored_terms(lexical).tolist() for lexical in (one, other))
+    if _shared(first, second) >= MIN_OVERLAP:
+        return True
+    opening_share = _shared(first[:OPENING_TERMS], second[:OPENING_TERMS])
+    if opening_share >= MIN_OPENING_OVERLAP:
+        return True
+    return opening_share > 0 and not _CHANGE_HINTS.isdisjoint(_WORD.findall(newer[:MAX_CLAIM_CHARS].lower()))
+
+
+def _shared(first: list[int], second: list[int]) -> float:
+    return len(set(first).intersection(second)) / max(1, min(len(first), len(second)))
 
 
 def same_claim(a: str, b: str, similarity: float, *, strict: bool) -> bool:

@@ -1,7 +1,6 @@
 """What every rule works with: the open store and its indexes (`Core`), and one call to it (`Call`)."""
 
 import math
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +12,7 @@ from slowave_client.errors import InvalidInput, StorageError
 from slowave_client.places import Places
 from slowaved.memory import settings
 from slowaved.memory.fields import Path, Shape, time_zone
+from slowaved.retrieval.embedder import Embedder
 from slowaved.retrieval.library import Library
 from slowaved.retrieval.models import Models
 from slowaved.store.backups import Backups
@@ -32,15 +32,16 @@ class Core:
         self.store.on_change = self.library.note
         self.backups = Backups(places)
         self.traffic = Traffic()
-        self.unindexed = threading.Event()  # Set when something may be waiting for its vector.
+        self.embedder = Embedder(self.store)
         self.models = Models(self.store)
-        self.models.on_ready = self.unindexed.set
+        self.models.on_ready = self.embedder.backlog.set
         self._clock, self._last_time = clock, 0.0
         self.config_error: str | None = None
         self.reload_settings(starting=True)
 
     def close(self) -> None:
         self.models.close()
+        self.embedder.close()
         self.store.close()
 
     def now(self) -> float:
@@ -93,6 +94,7 @@ class Call:
     core: Core
     caller: Caller = field(default_factory=Caller)
     warnings: list[Reply] = field(default_factory=list)
+    vector_follows: bool = False  # It writes one short text, and is answered before the model has read that.
 
     def warn(self, code: str, message: str, **more: object) -> None:
         warning = {"code": code, "message": message, **more}

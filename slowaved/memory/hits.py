@@ -36,6 +36,10 @@ class Hit:
         if log_odds:
             self.set(signal, 1 / (1 + math.exp(-_log_odds(self.relevance) - log_odds)))
 
+    def stretch(self, signal: str, power: float) -> None:
+        """A move that reorders the hits that count, and never decides whether one does."""
+        self.shift(signal, max(0, _log_odds(self.relevance)) * math.expm1(power))
+
     def focus(self, query: Query, chars: int = refs.EXCERPT_CHARS) -> None:
         if len(self.memory.content) > chars:
             self.span = excerpt(self.memory.content, query, chars)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from operator import attrgetter
+from typing import Literal
 
 from slowave_client.errors import StorageError
 from slowaved.memory import claims, graph
@@ -27,6 +28,7 @@ def link_now(core: Core, ids: list[int]) -> dict[int, list[Memory]]:
     """The conflicts of each note."""
     conflicts = {}
     waiting = ids[::-1]
+    core.embedder.catch_up()
     with suppress(StorageError):  # The notes themselves are safe.
         while waiting:
             with core.store.write(durable=False) as db:
@@ -50,6 +52,22 @@ def for_a_slice(waiting: list[int]) -> Iterator[int]:
             return
 
 
+def stands_alone(core: Core, memory_id: int) -> bool:
+    """Whether a new note's wording rules out a conflict or a restatement, whatever its vector turns out to be.
+
+    That is so for most, which then only enter the graph, and leave the closer look to consolidation.
+    """
+    with suppress(StorageError), core.store.write(durable=False) as db:
+        note = rows.memory(db, "id = ? AND tier = 'daily'", memory_id)
+        if note is None or any(
+            _relation(note, other, 1.0)
+            for other, _ in lookalikes(core, db, "daily", note.scope, note, by_meaning=False)
+        ):
+            return False
+        graph.extract_from(db, note)
+    return True
+
+
 def link(core: Core, db: Db, note: Memory) -> list[Memory]:
     """Returns the notes that give another value for what this one states."""
     conflicts = []
@@ -58,33 +76,45 @@ def link(core: Core, db: Db, note: Memory) -> list[Memory]:
             graph.extract_from(db, note)
         scope = note.scope if note.tier == "daily" else EVERY_SCOPE
         for other, similarity in lookalikes(core, db, note.tier, scope, note):
-            older, newer = sorted((note, other), key=by_age)
-            if claims.same_claim(note.content, other.content, similarity, strict=True):
+            relation = _relation(note, other, similarity)
+            if relation == "restates":
                 unite(db, (note.id, other.id))
-            # The lines of one file are asserted together, and none outdates another.
-            elif by_age(older) < by_age(newer) and claims.changed(older.content, newer.content, similarity):
+            elif relation:
+                older, newer = sorted((note, other), key=by_age)
                 update(db, "memories", older.id, outdated_by=newer.id)
                 conflicts.append(other)
     update(db, "memories", note.id, linked=1)
     return conflicts
 
 
-def lookalikes(core: Core, db: Db, kind: str, scope: str, note: Memory) -> list[tuple[Memory, float]]:
+def _relation(note: Memory, other: Memory, similarity: float) -> Literal["restates", "changes"] | None:
+    if claims.same_claim(note.content, other.content, similarity, strict=True):
+        return "restates"
+    older, newer = sorted((note, other), key=by_age)
+    # The lines of one file are asserted together, and none outdates another.
+    is_change = by_age(older) < by_age(newer) and claims.changed(older.content, newer.content, similarity)
+    return "changes" if is_change else None
+
+
+def lookalikes(
+    core: Core, db: Db, kind: str, scope: str, note: Memory, *, by_meaning: bool = True
+) -> list[tuple[Memory, float]]:
     """The notes of one shelf that are worth comparing with a note, each with its similarity."""
     core.library.use(core.models.current)
     shelf = core.library.shelf(db, kind, scope)
     own = features.load(db, [note.id], core.library.space)[note.id]
-    alike = shelf.lookalikes(own.lexical, own.vectors, core.now(), LOOKALIKES + 1)
-    close = {
-        each: value for each, value in alike if each != note.id and value >= claims.MIN_CHANGED_SIMILARITY
-    }
-    found = rows.by_id(db, close)
+    alike = dict(
+        shelf.lookalikes(own.lexical, own.vectors if by_meaning else None, core.now(), LOOKALIKES + 1)
+    )
+    floor = claims.MIN_CHANGED_SIMILARITY if by_meaning else 0
+    found = rows.by_id(db, (each for each, value in alike.items() if each != note.id and value >= floor))
     return [
         (other, value)
-        for other, value in zip(map(found.__getitem__, close), close.values(), strict=True)
-        if other.type != "outcome"
+        for each, value in alike.items()
+        if (other := found.get(each))
+        and other.type != "outcome"
         and claims.may_relate(
-            own.lexical, shelf.lexical[shelf.slot_of[other.id]], max(note, other, key=by_age).content, value
+            own.lexical, shelf.lexical[shelf.slot_of[each]], max(note, other, key=by_age).content
         )
     ]
 

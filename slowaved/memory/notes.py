@@ -75,7 +75,8 @@ def remember(
     derived = prepare(call, [(note.content, None) for note in notes])
     with writing(call, author) as writer:
         stored = [store(writer, note, features) for note, features in zip(notes, derived, strict=True)]
-    conflicts = linking.link_now(call.core, [memory.id for memory, _ in stored])
+    is_alone = call.vector_follows and linking.stands_alone(call.core, stored[0][0].id)
+    conflicts = {} if is_alone else linking.link_now(call.core, [memory.id for memory, _ in stored])
     results = [
         {
             "stored": True,

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from slowave_client.errors import NotFound, TooLarge
 from slowaved.memory import feedback as assessing
-from slowaved.memory import graph, linking, retirement, retrievals, sessions
+from slowaved.memory import retirement, retrievals, sessions
 from slowaved.memory.claims import digest
 from slowaved.memory.core import Call, Reply
 from slowaved.memory.feedback import Feedback
@@ -91,7 +91,6 @@ def commit(
         owed = assessing.outstanding(
             writer.db, retrievals.load(writer.db, "session_id = ?", session_id), writer.now
         )
-    linking.link_now(call.core, list(stored.values()))
     optional = {
         "already_ended": session.ended_at is not None,
         "memory_id": "outcome" in stored and f"sch_{stored['outcome']}",
@@ -137,7 +136,6 @@ def _put(writer: Writer, type: str, text: str, parts: Reply, features: Features)
     if not (earlier := rows.memory(writer.db, "uid = ?", uid)):
         claim = digest(f"{type} {text}")
         return writer.add(features, uid=uid, tier=tier, type=type, claim=claim, review_at=0, **columns)
-    graph.unlink(writer.db, [earlier.id])
     update(writer.db, "memories", earlier.id, expires_at=writer.expires_at, **columns)
     writer.index(earlier.id, features)
     return earlier.id

@@ -100,7 +100,8 @@ def _compare_for_query(seeker: Seeker, hits: list[Hit]) -> None:
         if (
             old.relevance >= seeker.threshold
             and _succeeds(new.memory, old.memory, seeker.query.now)
-            and claims.may_relate(lexical[old.memory.id], lexical[new.memory.id], texts[1], alike)
+            and alike >= claims.MIN_CHANGED_SIMILARITY
+            and claims.may_relate(lexical[old.memory.id], lexical[new.memory.id], texts[1])
             and claims.replaces_for(seeker.query.text, *texts, alike)
         ):
             _outdate(seeker, hits, old, new.memory)

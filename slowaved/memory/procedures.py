@@ -14,8 +14,8 @@ MAX_STEPS = 100
 MAX_PROCEDURE_CHARS = 8000  # It is shown whole, beside up to two others.
 MAX_CONTRIBUTIONS = 3
 FAILED_CAVEAT = "The task that followed these steps failed."
-# In log-odds of relevance. A harm outweighs a help, and the record never outweighs the meaning.
-HELPED, HARMED, MAX_COUNTED = 0.3, -0.6, 3
+# Each stretches or shrinks a procedure's lead over a relevance of 0.5. A harm outweighs a help.
+HELPED, HARMED, MAX_COUNTED = 0.3, -0.7, 3
 BY_OUTCOME = {"success": 0.0, "partial": -0.2, "failure": -0.6}
 
 

@@ -84,6 +84,7 @@ def find(call: Call, request: Request) -> Found:
     query = Query.parse(
         without_echo(request.text), model.encoder if model else None, core.now(), zone, since, until
     )
+    core.embedder.catch_up(request.author.scope if request.mode == "strict_scope" else None)
     with core.store.read() as db:
         core.library.use(model)
         config, assigned, _ = profiles.policy(core, db, request.author.agent)

@@ -89,7 +89,7 @@ class Seeker:
 
     def _apply_feedback(self, hit: Hit) -> None:
         if hit.memory.tier == "procedural":
-            hit.shift("record", procedures.standing(self.db, hit.memory, self.query.now))
+            hit.stretch("record", procedures.standing(self.db, hit.memory, self.query.now))
         else:
             hit.shift("strength", hit.memory.strength - 1)
         cue = self.cues.get(hit.memory.id, 0)

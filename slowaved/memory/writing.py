@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from slowaved.memory import profiles, scopes, sessions
@@ -20,9 +20,14 @@ MAX_INLINE_CHARS = 300_000
 def prepare(
     call: Call, texts: Sequence[tuple[str, str | None]], inline_chars: int = MAX_INLINE_CHARS
 ) -> list[Features]:
-    """The features of each text and speaker, worked out before the store is taken."""
-    small = sum(len(text) for text, _ in texts) <= inline_chars
-    model = call.core.models.get() if small else None
+    """The features of each text and speaker, worked out before the store is taken.
+
+    Vectors are left for later where one short text can follow its write, or all together are too many.
+    """
+    model = call.core.models.get()
+    call.vector_follows = call.core.embedder.can_follow([text for text, _ in texts])
+    if call.vector_follows or sum(len(text) for text, _ in texts) > inline_chars:
+        model = None
     return [features.compute(model, text, speaker) for text, speaker in texts]
 
 
@@ -37,7 +42,7 @@ class Writer:
     session_id: str | None
     now: float
     expires_at: float | None
-    spaces: set[int]
+    written: dict[int, int] = field(default_factory=dict)  # The space of each memory that has a new text.
 
     def add(self, derived: Features, *, occurred_at: float | None = None, **columns: Any) -> int:
         now = self.call.core.now()
@@ -58,7 +63,7 @@ class Writer:
 
     def index(self, memory_id: int, derived: Features) -> None:
         features.save(self.db, memory_id, derived)
-        self.spaces.add(derived.space)
+        self.written[memory_id] = derived.space
 
     def asserted_at(self, occurred_at: float | None) -> float:
         """A note about last year is not newer than one written yesterday."""
@@ -99,7 +104,11 @@ def writing(call: Call, author: Author, *, at_most_days: int | None = None) -> I
         if session_id:
             sessions.touch(db, session_id, now, expires_at)
         scope = scopes.enter(db, author.scope, now)
-        writer = Writer(call, db, scope, author.agent, session_id, now, expires_at, set())
+        writer = Writer(call, db, scope, author.agent, session_id, now, expires_at)
         yield writer
-    if (model := core.models.current) and writer.spaces - {model.space}:
-        core.unindexed.set()
+    if model := core.models.current:
+        waiting = [memory_id for memory_id, space in writer.written.items() if space != model.space]
+        if waiting and call.vector_follows:
+            core.embedder.follow(model, scope, waiting[0])
+        elif waiting:
+            core.embedder.backlog.set()

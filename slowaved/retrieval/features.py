@@ -8,7 +8,7 @@ import numpy as np
 from slowaved.retrieval.models import NO_SPACE, Model
 from slowaved.retrieval.vectors import cosines
 from slowaved.retrieval.words import analyze, overlap, stored_terms
-from slowaved.store.rows import EACH, Db, each
+from slowaved.store.rows import EACH, Db, column, each
 
 _OTHER_SPACE = "(space < ?1 OR space > ?1)"  # Unlike `!=`, this uses the index.
 
@@ -46,10 +46,9 @@ def load_tokens(db: Db, ids: Iterable[int], space: int) -> dict[int, bytes]:
     return dict(db.execute(f"{sql} AND +space = ?", (each(ids), space)))
 
 
-def unindexed(db: Db, space: int, limit: int) -> list[tuple[int, str, str | None]]:
-    """Id, text and speaker of memories that have no vector in this space."""
-    sql = "SELECT id, content, speaker FROM features JOIN memories ON id = memory_id"
-    return list(db.execute(f"{sql} WHERE {_OTHER_SPACE} LIMIT ?2", (space, limit)))
+def unindexed(db: Db, space: int, limit: int) -> list[int]:
+    """Memories that have no vector in this space."""
+    return column(db, f"SELECT memory_id FROM features WHERE {_OTHER_SPACE} LIMIT ?2", space, limit)
 
 
 def count_unindexed(db: Db, space: int) -> int:
@@ -68,6 +67,6 @@ def similarities(texts: list[Features], dimensions: int) -> list[list[float]]:
     for row, vector in enumerate(vectors):
         if vector == blank:
             terms = set(stored_terms(texts[row].lexical).tolist())
-            for column, other in enumerate(texts):
-                table[row][column] = table[column][row] = overlap(terms, other.lexical)
+            for at, other in enumerate(texts):
+                table[row][at] = table[at][row] = overlap(terms, other.lexical)
     return table

@@ -42,7 +42,7 @@ def read(call: Call, path: str, scope: str | None, agent: str | None, *, watch: 
         for _ in run.settle():
             yield READING_SHARE
     finally:
-        call.core.unindexed.set()
+        call.core.embedder.backlog.set()
     report = run.report()
     if not watch and not report["scopes"]:
         if run.problems:

@@ -13,7 +13,6 @@ from slowaved.memory.core import Call, Reply
 from slowaved.memory.fields import MAX_BATCH, refusal
 from slowaved.memory.intake import admit, without_echo
 from slowaved.memory.writing import MAX_INLINE_CHARS, Writer
-from slowaved.retrieval import features
 from slowaved.store import rows
 from slowaved.store.rows import Db
 from slowaved.transfer.files import printable
@@ -78,9 +77,7 @@ class Run:
             for place, scope, change in waiting:
                 with self.reading(place), db:
                     entered = scopes.enter(db, scope, now) if scope else ""
-                    if outcome := change(
-                        Writer(self.call, db, entered, self.agent, None, now, expires_at, set())
-                    ):
+                    if outcome := change(Writer(self.call, db, entered, self.agent, None, now, expires_at)):
                         self.counts[outcome] += 1
                         self._scopes.add(entered)
 
@@ -101,11 +98,8 @@ class Run:
         for memory_id in sorted(self.written) if model else ():
             with store.read() as db:
                 memory = rows.memory(db, "id = ?", memory_id)
-            if memory and (budget := budget - len(memory.content)) > 0:
-                derived = features.compute(model, memory.content, memory.speaker)
-                with store.write(durable=False) as db:
-                    if rows.memory(db, "id = ? AND content = ?", memory.id, memory.content):
-                        features.save(db, memory.id, derived)
+            if model and memory and (budget := budget - len(memory.content)) > 0:
+                self.core.embedder.embed(model, [memory_id])
             yield
 
     def report(self) -> Reply:

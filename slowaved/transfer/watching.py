@@ -52,5 +52,5 @@ def _read(run: Run, root: str, scope: str, changed: list[str]) -> Work:
             run.files += 1
     yield from (1 for _ in documents.conclude(root))
     yield from (1 for _ in run.settle())
-    run.core.unindexed.set()
+    run.core.embedder.backlog.set()
     return run.report()
