@@ -23,6 +23,7 @@ from slowaved.memory.claim_alignment import (
 )
 from slowaved.memory.claim_changes import (
     MIN_CHANGED_SIMILARITY,
+    NEWS_SIMILARITY,
     changed,
     replaces_for,
 )
@@ -42,6 +43,7 @@ from slowaved.retrieval.words import stored_terms
 
 __all__ = [
     "MIN_CHANGED_SIMILARITY",
+    "NEWS_SIMILARITY",
     "changed",
     "digest",
     "may_relate",

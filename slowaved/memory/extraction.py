@@ -124,7 +124,9 @@ def keys_in(query: str) -> list[str]:
     if len(query) > 2 * QUERY_END_CHARS:
         query = f"{query[:QUERY_END_CHARS]}\n{query[-QUERY_END_CHARS:]}"
     tokens = _tokens(query)
-    keys = dict.fromkeys(mention.entity.key for mention in _mentions(tokens) if mention.is_sure)
+    # Only where the runs below would pass the limit is it worth reading for what surely is a name.
+    named = _mentions(tokens) if len(tokens) * MAX_NAME_WORDS > MAX_QUERY_KEYS else ()
+    keys = dict.fromkeys(mention.entity.key for mention in named if mention.is_sure)
     pieces = [_key(token) for token in tokens]
     # From both ends inwards, so that the limit cuts the middle of a long prompt.
     for at in sorted(range(len(pieces)), key=lambda at: min(at, len(pieces) - 1 - at)):

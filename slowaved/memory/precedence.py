@@ -13,7 +13,8 @@ from slowaved.store.rows import Memory
 # Two notes this alike speak of one subject, whether or not they agree.
 SAME_SUBJECT = 0.55
 # Comparing is quadratic, and a hit further down than this is not what the query is about.
-COMPARED_NOTES = 6
+COMPARED_NOTES = 4
+COMPARED_CHARS = 200  # A longer note says several things, and another's answering the query does not outdate it.
 COMPARED_TURNS = 10
 SUPERSEDED_FLOOR, SUPERSEDED_NOTES = 0.3, 4
 
@@ -91,7 +92,8 @@ def _put_newer_first(seeker: Seeker, hits: list[Hit]) -> None:
 
 def _compare_for_query(seeker: Seeker, hits: list[Hit]) -> None:
     """Where the wording of two notes leaves it open whether one replaces the other, the query can tell."""
-    notes = sorted(_notes(hits)[:COMPARED_NOTES], key=lambda hit: hit.memory.asserted_at)
+    terse = [hit for hit in _notes(hits)[:COMPARED_NOTES] if len(hit.memory.content) <= COMPARED_CHARS]
+    notes = sorted(terse, key=lambda hit: hit.memory.asserted_at)
     if len(notes) < 2 or all(hit.relevance < seeker.threshold for hit in notes):
         return
     similarity, lexical = _similarities(seeker, notes)
@@ -100,7 +102,7 @@ def _compare_for_query(seeker: Seeker, hits: list[Hit]) -> None:
         if (
             old.relevance >= seeker.threshold
             and _succeeds(new.memory, old.memory, seeker.query.now)
-            and alike >= claims.MIN_CHANGED_SIMILARITY
+            and alike >= claims.NEWS_SIMILARITY
             and claims.may_relate(lexical[old.memory.id], lexical[new.memory.id], texts[1])
             and claims.replaces_for(seeker.query.text, *texts, alike)
         ):

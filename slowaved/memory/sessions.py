@@ -100,4 +100,6 @@ def add_context(db: Db, session: Session, context: dict[str, Any]) -> None:
 def touch(db: Db, session_id: str, now: float, expires_at: float | None) -> None:
     """A session whose agent has been given a TTL since its start takes that on, for what it writes now."""
     sql = "UPDATE sessions SET active_at = ?1, expires_at = coalesce(min(expires_at, ?2), expires_at, ?2)"
-    db.execute(f"{sql} WHERE id = ?3", (now, expires_at, session_id))
+    # Not for every call of a burst, each of which would write two more pages.
+    due = "active_at < ?1 - 1 OR ?2 < coalesce(expires_at, 9e99)"
+    db.execute(f"{sql} WHERE id = ?3 AND ({due})", (now, expires_at, session_id))
