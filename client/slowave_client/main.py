@@ -13,4 +13,5 @@ def main() -> None:
         run(sys.argv[2:])
     from slowave_client.cli import cli
 
+    gc.freeze()  # Spares the exit a last collection over all that was imported.
     cli(prog_name="slowave")

@@ -28,7 +28,7 @@ Serves slowaved's memory tools over MCP on stdin and stdout. An agent host runs 
   --agent NAME  whose profile applies (default: $SLOWAVE_AGENT, else the MCP client's name)
   --db FILE     the database (default: the workspace's own, else $SLOWAVE_DB or $SLOWAVE_HOME)"""
 ANSWER_SECONDS = 50.0  # Just under the 60 s after which Codex and Cline give up without a reason.
-STDIN, STDOUT = 0, 1
+STDIN = 0
 INTERNAL_ERROR = -32603
 REPLAY_ID = "slowave-relay-replay"
 

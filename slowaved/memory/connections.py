@@ -2,7 +2,6 @@
 
 from slowaved.memory import graph
 from slowaved.memory.core import Reply
-from slowaved.memory.fields import rfc3339
 from slowaved.memory.hits import Hit
 from slowaved.memory.seeking import Seeker
 from slowaved.retrieval.query import LONG_PROMPT_CHARS
@@ -61,16 +60,9 @@ def _entity(seeker: Seeker, reach: graph.Reach, kept: list[Hit]) -> list[Reply]:
         return []
     named = graph.nodes(seeker.db, reach.hops, seeker.query.now)
     node = named[min(edges[0].subject, edges[0].object, key=reach.hops.__getitem__)]
-    return [
-        {
-            "memory_id": node.ref,
-            "content": graph.describe(edges, named),
-            "tier": "graph",
-            "type": node.kind,
-            "scope": seeker.scope,
-            "stage": "scoped",
-            "occurred_at": rfc3339(node.occurred_at),
-            "relevance": round(_below(RELEVANCE[0], kept), 4),
-            "notes": [f"sch_{each}" for each in stated_in],
-        }
-    ]
+    hit = {
+        "content": graph.describe(edges, named),
+        "relevance": round(_below(RELEVANCE[0], kept), 4),
+        "notes": [f"sch_{each}" for each in stated_in],
+    }
+    return [graph.present(node) | hit]

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from slowaved.memory import extraction
+from slowaved.memory.core import Reply
+from slowaved.memory.fields import rfc3339
 from slowaved.store.rows import EACH, UNEXPIRED, Db, Memory, column, each
 
 MAX_HOPS = 2
@@ -124,6 +126,21 @@ def nodes(db: Db, ids: Iterable[int], now: float) -> dict[int, Node]:
         f" FROM entities CROSS JOIN mentions ON entity_id = entities.id CROSS {_LIVE} WHERE entities.id = ? LIMIT 1"
     )
     return {entity: Node(*row) for entity in ids for row in db.execute(sql, (now, entity))}
+
+
+def present(node: Node) -> Reply:
+    """In the form of a memory."""
+    return {
+        "memory_id": node.ref,
+        "content": node.name,
+        "tier": "graph",
+        "type": node.kind,
+        "scope": node.scope,
+        "stage": "scoped",
+        "occurred_at": rfc3339(node.occurred_at),
+        "status": "active",
+        "expires_at": None,
+    }
 
 
 def describe(edges: Iterable[Edge], named: dict[int, Node]) -> str:

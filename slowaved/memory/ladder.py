@@ -10,7 +10,7 @@ from slowaved.memory.settings import Ladder
 from slowaved.store import rows
 from slowaved.store.rows import UNEXPIRED, Db, Memory, column
 
-PORTABLE, CONTEXTUAL, GLOBAL = 1, 2, 3
+CONTEXTUAL, GLOBAL = STAGES.index("contextual"), STAGES.index("global")
 UNCLIMBING_TYPES = frozenset({"turn", "outcome", "procedure", "task", "artifact", "open_question"})
 # A scope that turns a claim down costs it one stage, until it has been used in this many sessions since.
 SESSIONS_TO_RECOVER = 3

@@ -4,14 +4,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from slowave_client.errors import NotFound, TooLarge
+from slowave_client.errors import NotFound
 from slowaved.memory import feedback as assessing
 from slowaved.memory import retirement, retrievals, sessions
 from slowaved.memory.claims import digest
 from slowaved.memory.core import Call, Reply
 from slowaved.memory.feedback import Feedback
-from slowaved.memory.fields import Name, Remark, Scope, Shape, Summary, bad_field
-from slowaved.memory.procedures import MAX_PROCEDURE_CHARS, Procedure, outcome_uid
+from slowaved.memory.fields import Name, Remark, Scope, Shape, Summary
+from slowaved.memory.procedures import Procedure, outcome_uid
 from slowaved.memory.writing import Writer, prepare, writing
 from slowaved.retrieval.features import Features
 from slowaved.store import rows
@@ -76,8 +76,6 @@ def commit(
         )
     if procedure:
         entries["procedure"] = procedure.text(goal), procedure.model_dump(exclude_none=True)
-        if len(procedure.text("")) + len("".join(procedure.caveats or ())) > MAX_PROCEDURE_CHARS:
-            raise bad_field("procedure", f"must have at most {MAX_PROCEDURE_CHARS:,} characters", TooLarge)
     derived = prepare(call, [(text, None) for text, _ in entries.values()])
     with writing(call, author) as writer:
         results = [_assess(writer, each) for each in feedback or ()]

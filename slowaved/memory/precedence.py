@@ -14,7 +14,9 @@ from slowaved.store.rows import Memory
 SAME_SUBJECT = 0.55
 # Comparing is quadratic, and a hit further down than this is not what the query is about.
 COMPARED_NOTES = 4
-COMPARED_CHARS = 200  # A longer note says several things, and another's answering the query does not outdate it.
+COMPARED_CHARS = (
+    200  # A longer note says several things, and another's answering the query does not outdate it.
+)
 COMPARED_TURNS = 10
 SUPERSEDED_FLOOR, SUPERSEDED_NOTES = 0.3, 4
 

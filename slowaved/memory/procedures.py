@@ -1,9 +1,10 @@
 """The procedural tier: steps that a task followed, and the record of what they did for later tasks."""
 
 from collections import Counter
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
+from pydantic_core import PydanticCustomError
 
 from slowaved.memory.core import Reply
 from slowaved.memory.fields import Remark, Shape, SmallObject, Summary, rfc3339
@@ -30,6 +31,12 @@ class Procedure(Shape):
     context: SmallObject | None = None
     deduplication_key: Remark | None = None
     version: Literal[2] | None = None
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if len(self.text("")) + len("".join(self.caveats or ())) > MAX_PROCEDURE_CHARS:
+            raise PydanticCustomError("too_long", f"must have at most {MAX_PROCEDURE_CHARS:,} characters")
+        return self
 
     def text(self, goal: str) -> str:
         """What it is found by."""

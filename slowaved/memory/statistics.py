@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from slowaved.memory import browsing, fragmentation
+from slowaved.memory import browsing, fragmentation, listing
 from slowaved.memory.core import DAY, Core, Reply
 from slowaved.memory.fields import STAGES
 from slowaved.store import rows
@@ -94,7 +94,7 @@ def attention(core: Core, window: Window) -> Reply:
     """The notes that wait for the user's word: how many of each kind, and the most pressing."""
     # For each kind, the SQL for how pressing a memory is; NULL if it is not of that kind.
     kinds = {
-        "outdated": f"iif({browsing.IN_DOUBT}, id, NULL)",
+        "outdated": f"iif({listing.IN_DOUBT}, id, NULL)",
         "proposed": "iif(proposed, id, NULL)",
         # Turns expire as a matter of course.
         "expiring": f"iif(expires_at <= :now + {SOON_DAYS * DAY} AND tier <> 'session', -expires_at, NULL)",

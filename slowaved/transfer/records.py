@@ -4,16 +4,16 @@ Times are Unix seconds, exactly as stored: their order decides which of two note
 memories by `uid`, which is the same in every store.
 """
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from slowave_client.errors import InvalidInput
 from slowaved.memory.feedback import ASSESSMENTS, EFFECTS
 from slowaved.memory.fields import Content, Name, NoteType, Path, Remark, Scope, Shape, SmallObject, seconds
 from slowaved.memory.notes import Relations
 from slowaved.memory.outcomes import Move, Verification
-from slowaved.memory.procedures import MAX_PROCEDURE_CHARS, Procedure
+from slowaved.memory.procedures import Procedure
 from slowaved.memory.settings import ProfileConfig
 
 HEADER, FORMAT = "slowaved-export", 1
@@ -101,12 +101,6 @@ class _OutcomeParts(Shape):
 class _ProcedureParts(Procedure):
     goal: Remark
     outcome: Ending
-
-    @model_validator(mode="after")
-    def _fits(self) -> Self:
-        if len(self.text("")) + len("".join(self.caveats or ())) > MAX_PROCEDURE_CHARS:
-            raise ValueError(f"a procedure may have at most {MAX_PROCEDURE_CHARS:,} characters")
-        return self
 
 
 # By each type that is not a note's: the tiers that it may be in, and the shape of its details.
