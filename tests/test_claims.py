@@ -102,6 +102,10 @@ CHANGES = [
     ("The scheduler does not retry failed jobs.", "The scheduler retries failed jobs."),
 ]
 BOTH_TRUE = [
+    ("Run the linter before every commit", "Run the tests before every commit"),
+    ("The user is allergic to peanuts", "The user is allergic to shellfish"),
+    ("CI runs on Linux", "CI runs on macOS too"),
+    ("The script needs AWS_REGION to be set", "The script needs AWS_PROFILE to be set"),
     ("Access tokens expire after 15 minutes.", "Refresh tokens expire after 30 days."),
     ("The staging database runs Postgres 16.", "The production database runs Postgres 15."),
     ("Use tabs for Go files.", "Use spaces for Python files."),

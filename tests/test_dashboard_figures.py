@@ -4,13 +4,13 @@ import pytest
 
 from harness import SCOPE, contents
 from slowave_client.errors import InvalidInput
-from slowaved.memory import browsing, statistics
+from slowaved.memory import listing, statistics
 
 
 @pytest.fixture(autouse=True)
 def small_slices(monkeypatch):
     """So that a few rows cross many slices."""
-    monkeypatch.setattr(browsing, "SLICE_ROWS", 2)
+    monkeypatch.setattr(listing, "SLICE_ROWS", 2)
     monkeypatch.setattr(statistics, "SLICE_ROWS", 2)
 
 

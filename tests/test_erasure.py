@@ -15,6 +15,10 @@ MARK = "zebracorn"
 def whole_task(memory, agent=None):
     """Puts the marker in every place that an agent can write to."""
     other = memory.remember("The logo is teal")["memory_id"]
+    relation = {"subject": MARK, "predicate": "owns", "object": "logo"}
+    assert codes(memory.remember("The logo is teal", relations=[relation], agent=agent)) == [
+        "relations_not_stored"
+    ]
     session = memory.activate(
         f"fix the {MARK} logo", agent=agent, initial_goal=f"{MARK} goal", task_context={"k": MARK}
     )
@@ -118,7 +122,10 @@ def test_forget_lists_the_turns_that_repeat_it_and_can_erase_them(world, memory)
     turn, _ = memory.log([{"speaker": "user", "content": text} for text in said])["memory_ids"]
     reply = memory.forget(memory.remember(claim)["memory_id"])
     assert [each["memory_id"] for each in reply["repeating_turns"]] == [turn]
-    assert turn in memory.forget(memory.remember(claim)["memory_id"], turns=True)["erased"]
+    note = memory.remember(claim)["memory_id"]
+    session = memory.activate(f"open the {MARK} door for the courier")["session_id"]
+    outcome = memory.commit(session, "success", final_goal="Let them in", outcome_summary=f"Done. {claim}.")
+    assert memory.forget(note, turns=True)["erased"] == [note, turn, outcome["memory_id"]]
     assert contents(memory.list()) == said[1:]
     assert files_holding(world.home, MARK) == []
 

@@ -152,8 +152,10 @@ async def test_mcp_in_both_protocol_eras(door, memory, mode):
         stored = await mcp.call_tool("slowave_remember", {"scope": SCOPE, "content": note})
         found = await mcp.call_tool("slowave_activate", {"scope": SCOPE, "task": note})
         unscoped = await mcp.call_tool("slowave_activate", {"task": note})
-    assert found.structured_content["data"]["memories"][0]["content"] == note
-    assert memory.call("show", id=stored.structured_content["data"]["memory_id"])["agent"] == "remote"
+    assert json.loads(found.content[0].text)["data"]["memories"][0]["content"] == note
+    assert (
+        memory.call("show", id=json.loads(stored.content[0].text)["data"]["memory_id"])["agent"] == "remote"
+    )
     assert unscoped.is_error
 
 

@@ -97,6 +97,8 @@ async def test_the_profile_tier_is_only_proposed(world, shop):
         run(*proposal["warnings"][0]["command"].split()[1:])
         profile = (await tool("activate", task="anything", scope="project:other"))["user_profile"]
         assert [note["content"] for note in profile] == ["Prefers short answers"]
+        refused = await tool("remember", content="Prefers essays", supersedes=[proposal["memory_id"]])
+        assert "only the user" in refused["message"]
 
 
 async def test_the_clients_name_selects_its_profile(world, shop):
@@ -143,7 +145,7 @@ def test_broken_input_is_answered_and_stdout_holds_only_json_rpc(world, shop):
     ]
     done = run(program="slowave-mcp", input="".join([*lines, remember(5, "Still fine")]), cwd=shop)
     replies = {reply["id"]: reply for reply in map(json.loads, done.stdout.splitlines())}
-    assert "error" in replies[2] or replies[2]["result"]["isError"]
+    assert "lone surrogate" in replies[2]["result"]["content"][0]["text"]
     assert "8 MiB" in replies[3]["error"]["message"]
     assert replies[4]["error"]["code"] == -32601
     assert not replies[5]["result"]["isError"]

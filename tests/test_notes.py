@@ -210,3 +210,24 @@ def test_a_huge_unpunctuated_note_is_harmless(memory):
 def test_generic_scopes_get_a_warning(memory, name):
     assert codes(memory.remember("x", scope=f"project:{name}")) == ["generic_scope"]
     assert codes(memory.remember("x", scope=SCOPE)) == []
+
+
+def test_a_conversation_gets_no_chatter_and_gets_an_edited_note_again(memory):
+    for number in range(8):
+        said = [
+            ("user", "run the tests"),
+            ("assistant", f"All {number + 40} tests pass."),
+            ("user", "thanks!"),
+        ]
+        memory.log([{"speaker": who, "content": text} for who, text in said], conversation=f"old {number}")
+    assert contents(memory.activate("run the tests")).count("run the tests") == 1
+    text = memory.context("run the tests", conversation="now")["text"]
+    assert text.count("said by") == text.count("tests pass") <= 4
+
+    note = memory.remember("The session timeout is 20 minutes")["memory_id"]
+    given = [
+        memory.context("what is the session timeout?", conversation="now")["memory_ids"] for _ in range(2)
+    ]
+    memory.edit(note, "The session timeout is 45 minutes")
+    assert given == [[note], []]
+    assert "45 minutes" in memory.context("what is the session timeout?", conversation="now")["text"]

@@ -70,6 +70,20 @@ def test_a_repository_keeps_its_scope_through_its_first_commit_and_a_move(world,
     assert scope_of(shutil.move(folder, scratch / "elsewhere/api")) == "project:api"
 
 
+def test_a_rewritten_history_keeps_its_scope_and_a_newcomer_to_the_path_gets_its_own(world, scratch):
+    folder = repository(scratch / "api")
+    assert scope_of(folder) == "project:api"
+    git(folder, "commit", "--amend", "--allow-empty", "-qm", "reworded")
+    git(folder, "config", "rewritten.at", "now")
+    assert scope_of(folder) == "project:api"
+    shutil.move(folder, scratch / "archive")
+    folder.mkdir()
+    git(folder, "init", "-q")
+    own = scope_of(folder)
+    git(folder, "commit", "--allow-empty", "-qm", "another project")
+    assert scope_of(folder) == own != "project:api"
+
+
 def test_outside_git(world, scratch, monkeypatch):
     (scratch / "notes").mkdir()
     with Client(folder=scratch / "notes") as client:
@@ -140,7 +154,7 @@ def test_a_renamed_repository_is_warned_of_and_merged(memory, scratch):
     with Client(folder=repository(scratch / "billing")) as before:
         before.remember(FACTS[0])
     with Client(folder=shutil.move(scratch / "billing", scratch / "payments")) as after:
-        assert fragments(after.activate("x")) == ["project:billing"]
+        assert fragments(after.activate("x")) == fragments(after.search("x")) == ["project:billing"]
         after.call("scopes.merge", source="project:payments", target="project:billing")
         reply = after.activate("how are invoices numbered")
     assert (contents(reply), reply["warnings"]) == ([FACTS[0]], [])

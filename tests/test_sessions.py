@@ -143,6 +143,8 @@ def test_irrelevant_silences_one_sort_of_query_only(world, memory):
     world.restart()
     assert note not in ids(memory.search("make the database backup script faster"))
     assert note in ids(memory.search("which night do backups run?"))
+    world.use("project:shop", "when do the database backups run", note, "irrelevant")
+    assert note in ids(memory.search("Database backups run on Friday night"))
 
 
 def test_used_brings_a_memory_up_for_similar_tasks(world, memory):

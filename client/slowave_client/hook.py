@@ -11,7 +11,7 @@ import signal
 import sys
 from itertools import chain, pairwise
 
-from slowave_client.capture import storable
+from slowave_client.capture import storable, typed_by_user
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def _handle(event: dict[str, Any], database: str | None, agent: str | None) -> N
     name, conversation = event["hook_event_name"], event.get("session_id")
     daemon = Connection(database, folder=_workspace(event.get("cwd")), agent=agent)
     if name in PROMPT_EVENTS:
-        prompt = storable(event["prompt"])
+        prompt = storable(typed_by_user(event["prompt"]).strip())
         _inject(daemon, name, prompt, conversation)
         _log(daemon, "user", prompt, conversation)
     elif name in REPLY_FIELDS:
@@ -81,7 +81,11 @@ def _workspace(cwd: str | None) -> str | None:
 
 def _inject(daemon: Connection, event: str, query: str, conversation: str | None) -> None:
     context = daemon.call("context", query=query, conversation=conversation, max_chars=MAX_CONTEXT_CHARS)
-    if text := context["text"]:
+    splits = [
+        each["message"] for each in context.get("warnings", ()) if each["code"] == "scope_fragmentation"
+    ]
+    # The suffix ends the text, and a warning comes once.
+    if text := "\n\n".join(filter(None, [*splits * (event == "SessionStart"), context["text"]])):
         print(
             json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}),
             flush=True,

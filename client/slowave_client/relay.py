@@ -14,7 +14,7 @@ import time
 
 from slowave_client import wire
 from slowave_client.connection import ATTEMPTS, Connection
-from slowave_client.errors import SlowaveError, Unavailable
+from slowave_client.errors import InvalidInput, SlowaveError, Unavailable
 from slowave_client.version import VERSION
 
 TYPE_CHECKING = False
@@ -88,6 +88,9 @@ class Relay:
             _refuse(_identify(line), wire.oversized())
             return
         message = _parse(line)
+        if b"\\ud" in line.lower() and "id" in message and not _is_text(message):
+            _refuse(message, InvalidInput("an argument holds invalid Unicode (a lone surrogate)"))
+            return
         method, line = message.get("method"), line + b"\n"
         if method == "notifications/cancelled" and isinstance(params := message.get("params"), dict):
             self._settle(params.get("requestId"))
@@ -174,6 +177,11 @@ def _parse(line: bytes) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}  # The daemon's server says what is wrong with it.
     return message if isinstance(message, dict) and message.get("jsonrpc") == "2.0" else {}
+
+
+def _is_text(message: dict[str, Any]) -> bool:
+    """The SDK would call half an emoji a parse error, which tells a model nothing."""
+    return not any("\ud800" <= char <= "\udfff" for char in set(json.dumps(message, ensure_ascii=False)))
 
 
 def _identify(clipped: bytes) -> dict[str, Any]:

@@ -137,7 +137,7 @@ def _endpoint(core: Services, method: str | None, success: int) -> Callable[[Req
             body = await _body(request)
             if method == "profiles.assign":
                 if "agentId" not in body:
-                    raise bad_field("agentId", "Field required")
+                    raise bad_field("agentId", "is required")
                 body["agent"] = body.pop("agentId")
             elif method == "profiles.update":
                 body.pop("agents", None)  # So that what GET gave can be edited and PUT back.

@@ -4,10 +4,18 @@ A changed fact differs from the old one in one place, the value, or says that so
 look-alikes that are both true differ in their subject or their condition, and mostly in the value as well.
 """
 
+import re
 from itertools import pairwise
 
 from slowaved.memory import claim_words as english
-from slowaved.memory.claim_alignment import opening, qualifications, rivals, roles_differ, share
+from slowaved.memory.claim_alignment import (
+    MAX_CLAIM_CHARS,
+    opening,
+    qualifications,
+    rivals,
+    roles_differ,
+    share,
+)
 from slowaved.memory.claim_terms import (
     Kind,
     Statement,
@@ -27,10 +35,12 @@ MIN_ANNOUNCED_SHARE = 0.3
 # A run of more terms than this is another statement, not another value.
 MAX_VALUE_TERMS = 3
 
+_ADDS = re.compile(r"\b(?:also|additionally|in addition)\b|\b(?:too|as well)(?:[.,;!]|$)", re.IGNORECASE)
+
 
 def changed(old: str, new: str, similarity: float) -> bool:
     """Whether `new` probably gives another value for what `old` states."""
-    if similarity < MIN_CHANGED_SIMILARITY:
+    if similarity < MIN_CHANGED_SIMILARITY or _ADDS.search(new, endpos=MAX_CLAIM_CHARS):
         return False
     before, after = opening(old), opening(new)
     return not _about_other_things(before, after) and _gives_other_value(before, after, similarity)
@@ -38,7 +48,7 @@ def changed(old: str, new: str, similarity: float) -> bool:
 
 def replaces_for(query: str, old: str, new: str, similarity: float) -> bool:
     """Whether the later of two hits should come first, and the earlier be marked as possibly outdated."""
-    if similarity < MIN_CHANGED_SIMILARITY:
+    if similarity < MIN_CHANGED_SIMILARITY or _ADDS.search(new, endpos=MAX_CLAIM_CHARS):
         return False
     before, after = opening(old), opening(new)
     if _about_other_things(before, after):
@@ -62,6 +72,14 @@ def replaces_for(query: str, old: str, new: str, similarity: float) -> bool:
             or (before.negations != after.negations and _flips(before, after))
         )
     )
+
+
+def asks_for_older(query: str, old: str, new: str) -> bool:
+    """Whether the query names the one word in which the notes differ, so that both may be true after all."""
+    before, after = opening(old), opening(new)
+    is_clear = after.announces_change or _quantity_differs(before, after) or _flips(before, after)
+    named = opening(query).words & (before.words - after.words - stemmed(english.LIGHT_WORDS))
+    return bool(named) and not is_clear
 
 
 def _gives_other_value(old: Statement, new: Statement, similarity: float) -> bool:
@@ -193,8 +211,19 @@ def _differs_in_one_value(old: Statement, new: Statement) -> bool:
     is_other_fact = old.words & new.words <= old.subject and len(left) > 1 and len(come) > 1
     if is_other_fact or (left & old.numbers and brought & new.numbers):
         return False
-    # Two prohibitions, or two things that something offers, add up.
-    if old.negations or not stemmed(english.ADDITIVE).isdisjoint(old.words):
+    # Two prohibitions, or two things that something needs or offers, add up.
+    if (
+        old.negations
+        or any(term.spelling in ("need", "needs") for term in old.terms)
+        or not stemmed(english.ADDITIVE).isdisjoint(old.words)
+    ):
+        return False
+    # So do two orders to do one thing to different objects, unless that thing is to choose.
+    if (
+        not old.subject
+        and gone.intersection(old.content[1:2])
+        and old.content[0] not in stemmed(english.CHOICES)
+    ):
         return False
     return any(
         gone <= first

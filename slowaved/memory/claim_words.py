@@ -62,7 +62,9 @@ SOLE_ROLES = word_set("own owner lead maintain maintainer manage main primary de
 # Verbs whose objects add up: that a thing supports X says nothing against its supporting Y.
 ADDITIVE = word_set(
     "support include contain accept depend call like love enjoy offer provide expose know add fix"
+    " allergic speak dislike hate"
 )
+CHOICES = word_set("use prefer choose pick target")
 # Words that carry a sentence and add no fact, which a paraphrase may bring in or leave out.
 CARRIERS = word_set("use using used all make")
 LIGHT_WORDS = CARRIERS | word_set(

@@ -24,6 +24,7 @@ from slowaved.memory.claim_alignment import (
 from slowaved.memory.claim_changes import (
     MIN_CHANGED_SIMILARITY,
     NEWS_SIMILARITY,
+    asks_for_older,
     changed,
     replaces_for,
 )
@@ -44,6 +45,7 @@ from slowaved.retrieval.words import stored_terms
 __all__ = [
     "MIN_CHANGED_SIMILARITY",
     "NEWS_SIMILARITY",
+    "asks_for_older",
     "changed",
     "digest",
     "may_relate",

@@ -54,6 +54,7 @@ def rewrite(writer: Writer, note: Memory, content: str, features: Features) -> N
         db.execute("UPDATE memories SET review_at = 0 WHERE claim = ?", (note.claim,))
     update(db, "memories", note.id, content=content)
     graph.unlink(db, [note.id])
+    writer.inject_again(note.id)
     writer.index(note.id, features)
     writer.record(note.id, "edited", text=note.content)
 

@@ -13,16 +13,17 @@ from slowaved.retrieval.words import analyze
 from slowaved.store import rows
 from slowaved.store.rows import EACH, UNEXPIRED, Db, Memory, column, each
 
-TURN_CANDIDATES = 200
+CANDIDATES = 50  # Of each tier, for repeating a forgotten text.
 EXPIRY_SLICE = 25
 # Shorter than this, a text turns up in others by chance.
 MIN_QUOTED_CHARS = 8
+_CLEAR_TASK = "UPDATE sessions SET task = '', goal = NULL, context = NULL"
 
 
 def forget(call: Call, *, id: Name, turns: bool = False) -> Reply:
     """Erases a memory, or an entity with its notes, from every file, and lists the turns that repeat it.
 
-    With `turns` they are erased too.
+    Task outcomes that repeat it count as turns. With `turns` they are all erased too.
     """
     core = call.core
     with core.store.write() as db:
@@ -30,11 +31,11 @@ def forget(call: Call, *, id: Name, turns: bool = False) -> Reply:
         targets = _targets(db, id, now)
         texts = list(dict.fromkeys(memory.content for memory in targets))
         chosen = {memory.id for memory in targets}
-        repeating = [
-            turn for turn in _repeating_turns(core, db, targets[0].scope, texts) if turn.id not in chosen
-        ]
+        others = [other for other in _repeating(core, db, targets[0].scope, texts) if other.id not in chosen]
+        repeating = [other for other in others if other.type in ("turn", "outcome")]
         erased = targets + repeating * turns
-        elsewhere = rows.memories(db, f"digest = ? AND id NOT IN {EACH}", targets[0].digest, each(chosen))
+        elsewhere = [other for other in others if other not in repeating]
+        elsewhere += rows.memories(db, "digest = ? AND scope <> ?", targets[0].digest, targets[0].scope)
         db.executemany(
             "INSERT OR REPLACE INTO forgotten VALUES (?, ?, ?, 0)",
             [(memory.uid, memory.scope, claims.digest(memory.content)) for memory in erased],
@@ -61,47 +62,41 @@ def _targets(db: Db, ref: str, now: float) -> list[Memory]:
     ]
 
 
-def _repeating_turns(core: Core, db: Db, scope: str, texts: list[str]) -> list[Memory]:
+def _repeating(core: Core, db: Db, scope: str, texts: list[str]) -> list[Memory]:
+    """The memories of the scope that say one of these texts again."""
     core.library.use(core.models.current)
-    shelf = core.library.shelf(db, "session", scope)
+    shelves = [core.library.shelf(db, tier, scope) for tier in ("session", "daily", "procedural")]
     found: dict[int, Memory] = {}
-    for text in texts if len(shelf) else ():
-        alike = shelf.lookalikes(analyze(text), None, 0, TURN_CANDIDATES)
+    for text in texts:
+        lexical = analyze(text)
+        alike = [each for shelf in shelves for each, _ in shelf.lookalikes(lexical, None, 0, CANDIDATES)]
+        # A prompt may be pasted into any number of turns, which the index's shortlist would not all hold.
         quoting = rows.memories(db, "scope = ? AND tier = 'session' AND instr(content, ?)", scope, text)
-        for turn in [*quoting, *rows.by_id(db, dict(alike)).values()]:
-            if claims.repeats(turn.content, text):
-                found[turn.id] = turn
-    return [found[turn_id] for turn_id in sorted(found)]
+        for other in [*quoting, *rows.by_id(db, alike).values()]:
+            if claims.repeats(other.content, text):
+                found[other.id] = other
+    return [found[each] for each in sorted(found)]
 
 
 def _forget_in(db: Db, uids: Sequence[str], texts: Sequence[str]) -> None:
     """Deletes the memories, and clears the queries, tasks and remarks that may give their text away."""
     doomed = rows.memories(db, f"uid IN {EACH}", each(uids))
     for memory in doomed:
-        # A query that found it is likely to have named what was in it.
-        sql = (
-            "UPDATE retrievals SET query = NULL, remarks = NULL WHERE instr(results, ?) RETURNING session_id"
-        )
-        touched = each({memory.session_id, *column(db, sql, f"[{memory.id},")})
-        sql = f"SELECT id, task, goal FROM sessions WHERE id IN {EACH}"
-        for session_id, task, goal in list(db.execute(sql, (touched,))):
-            if any(_alike(said, memory.content) for said in (task, goal) if said):
-                rows.update(db, "sessions", session_id, task="", goal=None, context=None)
+        # The queries that found it, and the task that wrote it, are likely to name what was in it.
+        sql = "UPDATE retrievals SET query = NULL, remarks = NULL WHERE instr(results, ?)"
+        found_by = db.execute(f"{sql} RETURNING id, session_id", (f"[{memory.id},",))
+        tasks = [session for retrieval, session in found_by if retrieval.startswith("ctx_")]
+        db.execute(f"{_CLEAR_TASK} WHERE id IN {EACH}", (each([memory.session_id, *tasks]),))
     for text in {*texts, *(memory.content for memory in doomed)}:
         if len(text) >= MIN_QUOTED_CHARS:
             db.execute(
-                "UPDATE sessions SET task = '', goal = NULL, context = NULL"
-                " WHERE instr(task, :text) OR instr(goal, :text) OR instr(context, :text);"
+                f"{_CLEAR_TASK} WHERE instr(task, :text) OR instr(goal, :text) OR instr(context, :text);"
                 "UPDATE retrievals SET query = NULL, remarks = NULL WHERE instr(query, :text) OR instr(remarks, :text);"
                 "UPDATE feedback SET reason = NULL WHERE instr(reason, :text);"
                 "UPDATE history SET text = NULL WHERE instr(text, :text)",
                 {"text": text},
             )
     _delete(db, doomed)
-
-
-def _alike(said: str, text: str) -> bool:
-    return claims.repeats(said, text) or claims.repeats(text, said)
 
 
 def _delete(db: Db, memories: list[Memory]) -> None:

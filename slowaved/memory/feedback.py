@@ -201,7 +201,7 @@ def _assess(
     label, judgement = _judge(entry)
     memory = refs.lookup(db, ref, writer.now)
     showing = [retrieval for retrieval in addressed if memory and memory.id in retrieval.shown]
-    at_home = memory is not None and memory.scope == writer.scope
+    at_home = memory is not None and retirement.may_retire(writer, memory)
     if not memory or not (showing or memory.tier == "profile" or (label == "stale" and at_home)):
         raise _Rejected("target_not_exposed", "memory_id", "assess only what was shown")
     retrieval_id = showing[-1].id if showing else writer.session_id
@@ -287,7 +287,7 @@ def _replacement(writer: Writer, retired: Memory, ref: str | None) -> Memory | N
         reason = "replacement_not_found"
     elif replacement.id == retired.id:
         reason = "replacement_matches_retired_memory"
-    elif replacement.scope != retired.scope:
+    elif replacement.scope != writer.scope:
         reason = "replacement_scope_mismatch"
     elif replacement.status != "active":
         reason = "replacement_not_current"

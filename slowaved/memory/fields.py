@@ -34,8 +34,15 @@ NoteType = Literal[
     "task",
     "artifact",
 ]
+MemoryType = Literal[NoteType, "turn", "outcome", "procedure"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
+_PLAINER = {
+    "extra_forbidden": "is not a known key",
+    "model_type": "must be an object",
+    "missing": "is required",
+}
+_VISIBLE = re.compile(r"[^\s\u200b-\u200f\u2060\ufeff]")
 _OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -47,7 +54,7 @@ class Shape(BaseModel):
 
 
 def _not_blank(text: str) -> str:
-    if not text.strip():
+    if not _VISIBLE.search(text):
         raise ValueError("must not be blank")
     return text
 
@@ -136,9 +143,7 @@ def refusal(error: ValidationError) -> SlowaveError:
     fields = [
         {
             "path": ".".join(str(part) for part in problem["loc"] if "[" not in str(part)),
-            "message": "is not a known key"
-            if problem["type"] == "extra_forbidden"
-            else problem["msg"].removeprefix("Value error, "),
+            "message": _PLAINER.get(problem["type"]) or problem["msg"].removeprefix("Value error, "),
         }
         for problem in problems[:MAX_REPORTED_FIELDS]
     ]

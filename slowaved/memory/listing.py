@@ -10,7 +10,7 @@ from pydantic import Field
 from slowaved.memory import extraction, graph, scopes
 from slowaved.memory.browsing import entries, session_summary
 from slowaved.memory.core import Call, Core, Reply
-from slowaved.memory.fields import STAGES, Name, Scope, Stage, Tier, Zone, bad_field, seconds
+from slowaved.memory.fields import STAGES, MemoryType, Name, Scope, Stage, Tier, Zone, bad_field, seconds
 from slowaved.store import rows
 from slowaved.store.rows import UNEXPIRED, Memory
 
@@ -34,7 +34,7 @@ def list_memories(
     scope: Scope | None = None,
     all_scopes: bool = False,
     tier: Tier | None = None,
-    type: Name | None = None,
+    type: MemoryType | None = None,
     stage: Stage | None = None,
     status: Status = "active",
     day: Name | None = None,

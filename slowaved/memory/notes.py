@@ -15,6 +15,7 @@ from slowaved.retrieval.features import Features
 from slowaved.store import rows
 from slowaved.store.rows import UNEXPIRED, Db, Memory, as_json, update
 
+MAX_RELATIONS = 32
 MAX_PROFILE_CHARS = 4000  # The whole tier goes into every prompt.
 
 NoteTier = Literal["daily", "profile"]
@@ -29,7 +30,7 @@ class StatedRelation(Shape):
     object: Name
 
 
-Relations = Annotated[list[StatedRelation], Field(max_length=32)]
+Relations = Annotated[list[StatedRelation], Field(max_length=MAX_RELATIONS)]
 
 
 class Note(Shape):
@@ -101,7 +102,7 @@ def store(writer: Writer, note: Note, features: Features, source: str | None = N
     proposed = note.tier == "profile" and writer.call.caller.is_model
     tier = "profile" if note.tier == "profile" and not proposed else "daily"
     occurred_at = seconds(note.occurred_at) if note.occurred_at else None
-    details = as_json(note.relations and {"relations": [each.model_dump() for each in note.relations]})
+    relations = [each.model_dump() for each in note.relations or ()]
     twin = find_twin(db, writer.scope, text_digest, writer.now, profile=note.tier == "profile")
     if twin:
         memory_id = twin.id
@@ -115,10 +116,12 @@ def store(writer: Writer, note: Note, features: Features, source: str | None = N
             proposed=(proposed or twin.proposed) and not stays_profile and tier == "daily",
             asserted_at=max(twin.asserted_at, writer.asserted_at(occurred_at)),
             expires_at=later(twin.expires_at, writer.expires_at),
-            details=details or twin.details,
+            details=_with_relations(writer, twin, relations),
             **retirement.CURRENT,
         )
         writer.record(twin.id, "restated")
+        if twin.in_doubt or twin.status != "active":
+            writer.inject_again(twin.id)
     else:
         memory_id = writer.add(
             features,
@@ -130,7 +133,7 @@ def store(writer: Writer, note: Note, features: Features, source: str | None = N
             proposed=proposed,
             occurred_at=occurred_at,
             review_at=0,
-            details=details,
+            details=as_json(relations and {"relations": relations}),
             source=source,
         )
     memory = rows.by_id(db, [memory_id])[memory_id]
@@ -145,6 +148,19 @@ def store(writer: Writer, note: Note, features: Features, source: str | None = N
             command=f"slowave confirm {memory.ref}",
         )
     return memory, "matched" if twin else "created"
+
+
+def _with_relations(writer: Writer, twin: Memory, relations: list[Reply]) -> str | None:
+    """Relations have no stamp of their own, so a writer cannot add them to a note that outlasts its TTL."""
+    known = twin.parts.get("relations", [])
+    if not (fresh := [each for each in relations if each not in known]):
+        return twin.details
+    if later(twin.expires_at, writer.expires_at) != writer.expires_at:
+        writer.call.warn(
+            "relations_not_stored", f"{twin.ref} outlasts this agent's TTL; state them in a new note"
+        )
+        return twin.details
+    return as_json(twin.parts | {"relations": (known + fresh)[-MAX_RELATIONS:]})
 
 
 def find_twin(db: Db, scope: str, text_digest: bytes, now: float, *, profile: bool = False) -> Memory | None:

@@ -11,7 +11,7 @@ from slowaved.store import rows
 from slowaved.store.rows import Memory
 
 # Two notes this alike speak of one subject, whether or not they agree.
-SAME_SUBJECT = 0.55
+SAME_SUBJECT = 0.45
 # Comparing is quadratic, and a hit further down than this is not what the query is about.
 COMPARED_NOTES = 4
 COMPARED_CHARS = (
@@ -89,7 +89,7 @@ def _put_newer_first(seeker: Seeker, hits: list[Hit]) -> None:
     # A successor may have moved ahead of one note before its own successor moved ahead of it.
     for old in sorted((hit for hit in _notes(hits) if hit.newer), key=lambda hit: hit.memory.asserted_at):
         if successor := next((hit for hit in _notes(hits) if hit.memory.ref == old.newer), None):
-            _put_before(hits, successor, old, "newer")
+            _outdate(seeker, hits, old, successor.memory)
 
 
 def _compare_for_query(seeker: Seeker, hits: list[Hit]) -> None:
@@ -117,13 +117,21 @@ def _outdate(seeker: Seeker, hits: list[Hit], old: Hit, new: Memory) -> Hit | No
     successor = next((hit for hit in hits if hit.memory.id == new.id), None) or Hit(new, 0)
     if successor.dropped or not seeker.admits(new):
         return None
+    if old.memory.tier == "daily" and claims.asks_for_older(
+        seeker.query.text, old.memory.content, new.content
+    ):
+        return None
     _put_before(hits, successor, old, "newer")
     return successor
 
 
 def _mark_repeating_turns(seeker: Seeker, hits: list[Hit]) -> None:
     """A turn that repeats a superseded note is as outdated as that note."""
-    turns = [hit for hit in hits if hit.memory.tier == "session" and hit.relevance >= seeker.threshold]
+    turns = [
+        hit
+        for hit in hits
+        if hit.memory.tier == "session" and not hit.dropped and hit.relevance >= seeker.threshold
+    ]
     if not turns or not len(superseded := seeker.library.shelf(seeker.db, "superseded", seeker.scope)):
         return
     near = superseded.nearest(seeker.timeless, SUPERSEDED_FLOOR, SUPERSEDED_NOTES)

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from slowaved.memory.core import Reply
@@ -24,9 +24,16 @@ class Step(Shape):
     summary: Summary
 
 
+def _as_step(given: object) -> object:
+    """Models often write a step as a bare string, and a refusal would cost the whole commit."""
+    return {"summary": given} if isinstance(given, str) else given
+
+
 class Procedure(Shape):
     summary: Summary
-    steps: Annotated[list[Step], Field(min_length=1, max_length=MAX_STEPS)]
+    steps: Annotated[
+        list[Annotated[Step, BeforeValidator(_as_step)]], Field(min_length=1, max_length=MAX_STEPS)
+    ]
     caveats: Annotated[list[Remark], Field(max_length=MAX_STEPS)] | None = None
     context: SmallObject | None = None
     deduplication_key: Remark | None = None

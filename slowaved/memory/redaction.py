@@ -191,6 +191,7 @@ _RULES = (
         r"(?P<secret>[\w~+/=-]++(?:\.[\w~+/=-]++)*+)",
         _is_key,
     ),
+    _Rule("password", ("mysql", "mariadb"), r""" -p["']?(?P<secret>[^\s"']{4,}+)""", _is_password),
     _Rule(
         "password",
         ("curl ",),

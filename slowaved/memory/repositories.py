@@ -21,8 +21,9 @@ class Checkout(NamedTuple):
             return True
         if self.origin == _hashed(other.path) or other.origin == _hashed(self.path):
             return True
-        # In one place it is one repository, rewritten history and all, unless it is plainly another's clone.
-        return self.path == other.path and not all((self.root, other.root, self.origin, other.origin))
+        # A repository whose history was rewritten still holds its old first commit; a newcomer to its place does not.
+        roots = filter(None, (self.root, other.root))
+        return self.path == other.path and all(_git(self.path, "cat-file", "-t", root) for root in roots)
 
     @property
     def suffix(self) -> str:

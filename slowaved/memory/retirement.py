@@ -42,11 +42,20 @@ def retire(
                 writer.record(successor, "replaces", other=each.id)
 
 
+def may_retire(writer: Writer, memory: Memory) -> bool:
+    """The profile tier holds everywhere, so what a model cannot put there it cannot take out."""
+    return not writer.call.caller.is_model if memory.tier == "profile" else memory.scope == writer.scope
+
+
 def supersede(writer: Writer, ref: str, replacement: Memory) -> None:
     old = refs.require(writer.db, ref, writer.now, "supersedes")
-    is_users_own = old.tier == "profile" and not writer.call.caller.is_model
-    if old.scope != writer.scope and not is_users_own:
-        raise bad_field("supersedes", f"{ref} belongs to another scope, and only its own scope can retire it")
+    if not may_retire(writer, old):
+        owner = (
+            "the user profile, and only the user"
+            if old.tier == "profile"
+            else "another scope, and only its own scope"
+        )
+        raise bad_field("supersedes", f"{ref} belongs to {owner} can retire it")
     if old.id == replacement.id:
         raise bad_field("supersedes", f"{ref} has this very text, and cannot replace itself")
     retire(writer, old, "superseded", replacement=replacement)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from slowave_client.errors import StorageError
-from slowaved.memory import fragmentation, profiles, refs, scopes, sessions
+from slowaved.memory import profiles, refs, scopes, sessions
 from slowaved.memory.core import Call, Reply
 from slowaved.memory.fields import (
     LocalTime,
@@ -72,10 +72,11 @@ def activate(
     with core.store.read() as db:
         if continuity_id:
             sessions.check_continuity(db, continuity_id, author.scope)
-        fragmentation.warn(call, db, author.scope)
         is_new = not scopes.size(db, author.scope)
     found = find(
-        call, Request(author, _joined(task, initial_goal, semantic_context), mode, timezone=timezone)
+        call,
+        Request(author, _joined(task, initial_goal, semantic_context), mode, timezone=timezone),
+        warn_of_fragments=True,
     )
     reply = _first_page(found, "ctx", page_size)
     try:

@@ -31,7 +31,8 @@ def resolve(call: Call, named: str | None) -> str:
     own = f"project:{os.path.basename(workspace.path).removesuffix('.git')}" if workspace else None
     if not (scope := named or own):
         raise bad_field(
-            "scope", "is required here, where there is no workspace; name one, as in project:my-repo"
+            "scope",
+            "is required here, where there is no workspace; name one, as in `--scope project:my-repo`",
         )
     try:
         check_scope(scope)
@@ -98,7 +99,10 @@ def _owner(db: Db, name: str, checkout: Checkout) -> tuple[str, bool]:
         "SELECT scope, path, root, origin FROM checkouts WHERE name = ? ORDER BY rowid", (name,)
     )
     known = [(row[0], Checkout(*row[1:])) for row in rows]
-    for scope, other in sorted(known, key=lambda each: each[1].path != checkout.path):
+    for scope, other in sorted(
+        known,
+        key=lambda each: (each[1] != checkout, each[1].root != checkout.root, each[1].path != checkout.path),
+    ):
         if checkout.same_repository(other):
             return scope, other == checkout
     return (f"{name}-{checkout.suffix}" if known else name), False

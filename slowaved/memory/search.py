@@ -1,8 +1,20 @@
 """The one search that serves every retrieval, and enforces the agent's profile on it."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
-from slowaved.memory import abroad, connections, notes, precedence, procedures, profiles, refs, sessions
+from slowaved.memory import (
+    abroad,
+    chatter,
+    connections,
+    fragmentation,
+    notes,
+    precedence,
+    procedures,
+    profiles,
+    refs,
+    sessions,
+)
 from slowaved.memory.core import DAY, Call, Reply
 from slowaved.memory.fields import Chunks, LocalTime, Mode, Name, QueryText, Relevance, Scope, Zone, seconds
 from slowaved.memory.hits import Hit, best_first
@@ -13,6 +25,7 @@ from slowaved.retrieval.query import Query
 from slowaved.store.rows import Memory
 
 MAX_PROCEDURES = 3
+MAX_INJECTED_TURNS = 4  # Nobody asked for what a hook adds to a prompt, and raw turns are the least of it.
 SPARE_HITS = 6  # Ranked beyond the cap, to stand in for those that feedback or a duplicate removes.
 _BEYOND_CAP = "beyond the cap"
 
@@ -73,7 +86,7 @@ def search(
     }
 
 
-def find(call: Call, request: Request) -> Found:
+def find(call: Call, request: Request, *, warn_of_fragments: bool = False) -> Found:
     core, zone = call.core, call.zone(request.timezone)
     if (model := core.models.get()) is None:
         call.warn("model_unavailable", f"searched by keywords only: {core.models.why_not_ready()}")
@@ -107,6 +120,8 @@ def find(call: Call, request: Request) -> Found:
         )
         found = Found(seeker.scope, query, core.library.space, seeker.explain, config.systemPromptSuffix)
         _fill(found, seeker)
+        if warn_of_fragments or not found.memories:  # Then the notes may be under another name.
+            fragmentation.warn(call, db, found.scope)
     for hit in found.memories:
         hit.focus(query)
     return found
@@ -151,6 +166,7 @@ def _gather(seeker: Seeker) -> list[Hit]:
                 hit.dropped = f"retired as {hit.memory.stale_reason}"
                 hits.append(hit)
     hits = best_first(hits + abroad.hits(seeker))
+    chatter.drop(seeker, hits)
     if seeker.tiers.daily:
         precedence.arrange(seeker, hits)
     return hits
@@ -158,18 +174,21 @@ def _gather(seeker: Seeker) -> list[Hit]:
 
 def _select(seeker: Seeker, hits: list[Hit]) -> list[Hit]:
     kept: list[Hit] = []
-    room_for_procedures = MAX_PROCEDURES
+    room = Counter(
+        daily=seeker.cap,
+        procedural=MAX_PROCEDURES,
+        session=MAX_INJECTED_TURNS if seeker.conversation else seeker.cap,
+    )
     for hit in hits:
-        is_procedure = hit.memory.tier == "procedural"
         if hit.dropped:
             continue
         if hit.relevance < seeker.threshold:
             hit.dropped = f"below the threshold of {seeker.threshold:g}"
         elif hit.memory.id in seeker.given:
             hit.dropped = "already given to this conversation"
-        elif len(kept) == seeker.cap or (is_procedure and not room_for_procedures):
+        elif len(kept) == seeker.cap or not room[hit.memory.tier]:
             hit.dropped = _BEYOND_CAP
         else:
-            room_for_procedures -= is_procedure
+            room[hit.memory.tier] -= 1
             kept.append(hit)
     return kept

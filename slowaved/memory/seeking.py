@@ -16,6 +16,7 @@ from slowaved.store.rows import Db, Memory
 
 # Feedback carries over to a query in proportion as it resembles the one that the feedback was about.
 CUE_FLOOR, CUE_CERTAIN, CUES = 0.5, 0.72, 64
+ROUNDING = 0.02  # Of the cosine of two int8 vectors.
 USED_LIFT = 0.55  # Of the way to 1. Enough for a memory that a like task used to pass 0.5 on that alone.
 # Room for strength to matter. What scores lower than this under the threshold is not even read.
 READ_MARGIN = 0.25
@@ -55,10 +56,26 @@ class Seeker:
             return {}
         sql = f"SELECT id, memory_id, verdict FROM feedback WHERE id IN {rows.EACH}"
         judged = sorted(self.db.execute(sql, (rows.each(near),)), key=lambda row: (near[row[0]], row[0]))
+        nearest = {memory_id: (verdict, near[cue]) for cue, memory_id, verdict in judged}
+        # A query that is more like the memory than like the one it was irrelevant to is another sort of query.
+        own = self._likeness([memory_id for memory_id, (verdict, _) in nearest.items() if verdict < 0])
         return {
-            memory_id: verdict * min(1.0, (near[cue] - CUE_FLOOR) / (CUE_CERTAIN - CUE_FLOOR))
-            for cue, memory_id, verdict in judged
+            memory_id: verdict * min(1.0, (likeness - CUE_FLOOR) / (CUE_CERTAIN - CUE_FLOOR))
+            for memory_id, (verdict, likeness) in nearest.items()
+            if likeness + ROUNDING >= own.get(memory_id, 0)
         }
+
+    def _likeness(self, ids: list[int]) -> dict[int, float]:
+        """Of the query to each of these memories."""
+        stored = features.load(self.db, ids, self.library.space) if ids else {}
+        asked = features.Features(self.library.space, self.query.lexical, self.query.vector)
+        return dict(
+            zip(
+                stored,
+                features.similarities([*stored.values(), asked], self.library.dimensions)[-1],
+                strict=False,
+            )
+        )
 
     def admits(self, memory: Memory) -> bool:
         """For what reaches a reply by another way than its shelf, which would have checked this."""

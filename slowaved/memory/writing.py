@@ -65,6 +65,10 @@ class Writer:
         features.save(self.db, memory_id, derived)
         self.written[memory_id] = derived.space
 
+    def inject_again(self, memory_id: int) -> None:
+        """What conversations were given of this memory no longer holds."""
+        self.db.execute("DELETE FROM injections WHERE memory_id = ?", (memory_id,))
+
     def asserted_at(self, occurred_at: float | None) -> float:
         """A note about last year is not newer than one written yesterday."""
         now = self.call.core.now()

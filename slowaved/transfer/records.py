@@ -10,7 +10,7 @@ from pydantic import Field
 
 from slowave_client.errors import InvalidInput
 from slowaved.memory.feedback import ASSESSMENTS, EFFECTS
-from slowaved.memory.fields import Content, Name, NoteType, Path, Remark, Scope, Shape, SmallObject, seconds
+from slowaved.memory.fields import Content, MemoryType, Name, Path, Remark, Scope, Shape, SmallObject, seconds
 from slowaved.memory.notes import Relations
 from slowaved.memory.outcomes import Move, Verification
 from slowaved.memory.procedures import Procedure
@@ -117,7 +117,7 @@ class MemoryRecord(Shape):
     uid: Name
     scope: Scope
     tier: Literal["session", "daily", "profile", "procedural"]
-    type: Literal[NoteType, "turn", "outcome", "procedure"]
+    type: MemoryType
     content: Content
     status: Literal["active", "retired", "folded"] = "active"
     stale_reason: Name | None = None

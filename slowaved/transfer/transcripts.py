@@ -5,14 +5,13 @@ Both vendors call their format unstable, so a line of an unknown shape is passed
 
 import hashlib
 import os
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from slowave_client import workspace
-from slowave_client.capture import storable
+from slowave_client.capture import storable, typed_by_user
 from slowave_client.errors import InvalidInput
 from slowaved.memory import scopes
 from slowaved.memory.claims import digest
@@ -36,11 +35,6 @@ _CODEX_SPEAKERS = {
     "AgentMessage": "assistant",
 }
 # What a host writes into the user's turn.
-_HOST_TEXT = re.compile(
-    r"<(system-reminder|command-\w+|local-command-\w+|bash-\w+|ide_\w+|task-notification|user-prompt-submit-hook"
-    r"|environment_context|user_instructions)>.*?(</\1>|\Z)|^\[Request interrupted by user[^\]\n]*\]",
-    re.DOTALL,
-)
 
 
 class _Turn(Shape):
@@ -101,7 +95,7 @@ class _Transcript:
         speaker, text = (
             self._claude(record) if record.get("type") in _CLAUDE_SPEAKERS else self._codex(record)
         )
-        text = (_HOST_TEXT.sub("", text) if speaker == "user" else text).strip()
+        text = (typed_by_user(text) if speaker == "user" else text).strip()
         # Cut as the hook cuts it, so that the two know each other's turns.
         if not text or not (text := self.run.clean(storable(text))):
             return

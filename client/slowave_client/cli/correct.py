@@ -48,12 +48,12 @@ def confirm(shell: Shell, id: str) -> None:
 
 @command()
 @click.argument("id")
-@click.option("--turns", is_flag=True, help="Also erase the logged turns that repeat it.")
+@click.option("--turns", is_flag=True, help="Also erase the turns and task outcomes that repeat it.")
 @yes_option
 def forget(shell: Shell, id: str, turns: bool, yes: bool) -> None:
     """Erase a memory from every file, backups included.
 
-    An entity (ent_N) is erased with every note that mentions it.
+    An entity (ent_N) is erased with every note that mentions it. Only a person at a terminal is asked first.
     """
     if shell.is_interactive and not yes:
         doomed = shell.call("show", id=id)
@@ -66,8 +66,8 @@ def forget(shell: Shell, id: str, turns: bool, yes: bool) -> None:
 def _forgotten(reply: Reply) -> None:
     say(" erased", ", ".join(reply["erased"]))
     if reply["repeating_turns"]:
-        say("\nThese turns repeat it; `slowave forget ID` erases each:")
+        say("\nThese repeat it; `slowave forget ID` erases each:")
     for turn in reply["repeating_turns"]:
         render.memory(turn, turn["scope"])
     for other in reply["same_text_elsewhere"]:
-        say(f"{other['scope']} holds the same text as {other['memory_id']}.")
+        say(f"{other['scope']} still says this in {other['memory_id']}.")

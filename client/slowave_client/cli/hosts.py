@@ -130,7 +130,7 @@ def uninstall(
 
 @command()
 def doctor(shell: Shell) -> None:
-    """Check everything from the database to each agent, and name the fixes."""
+    """Check the whole chain, and name the fix for each failure."""
     with suppress(SlowaveError):  # A check reports it.
         shell.await_model()
     checks = []

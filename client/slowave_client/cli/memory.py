@@ -18,6 +18,7 @@ from slowave_client.cli.shell import (
     scope_option,
     text_or_stdin,
 )
+from slowave_client.workspace import current_folder, describe
 
 
 @command()
@@ -35,6 +36,10 @@ from slowave_client.cli.shell import (
 def remember(shell: Shell, content: str, relation: list[tuple[str, str, str]], **options: Any) -> None:
     """Store a note. With - as CONTENT, read it from stdin."""
     shell.await_model()
+    if options["tier"] == "profile" and not describe(
+        current_folder()
+    ):  # It holds everywhere, so any scope will do.
+        options["scope"] = options["scope"] or "domain:user"
     relations = [dict(zip(("subject", "predicate", "object"), each, strict=True)) for each in relation]
     shell.print(
         shell.call("remember", content=text_or_stdin(content), relations=relations, **options), _stored
