@@ -36,8 +36,9 @@ async def follow(core: Core, stop: anyio.Event) -> None:
                 seen = {watch: seen[watch] for watch in watches if watch in seen}
                 await anyio.to_thread.run_sync(import_module, "slowaved.transfer.watching")
                 await _follow_until_changed(core, stop, watches, seen)
-            else:
-                await anyio.sleep(TABLE_POLL_SECONDS)
+            else:  # As for most users, whose idle daemon then never wakes.
+                await anyio.to_thread.run_sync(core.watch_added.wait, abandon_on_cancel=True)
+                core.watch_added.clear()
 
 
 def _watches(core: Core) -> list[Watch]:

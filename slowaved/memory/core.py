@@ -1,6 +1,7 @@
 """What every rule works with: the open store and its indexes (`Core`), and one call to it (`Call`)."""
 
 import math
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -33,6 +34,7 @@ class Core:
         self.backups = Backups(places)
         self.traffic = Traffic()
         self.embedder = Embedder(self.store)
+        self.watch_added = threading.Event()
         self.models = Models(self.store)
         self.models.on_ready = self.embedder.backlog.set
         self._clock, self._last_time = clock, 0.0
@@ -40,6 +42,7 @@ class Core:
         self.reload_settings(starting=True)
 
     def close(self) -> None:
+        self.watch_added.set()  # Frees the thread that waits for it.
         self.models.close()
         self.embedder.close()
         self.store.close()

@@ -99,6 +99,7 @@ class Documents:
     def watch(self, root: str) -> None:
         def register(writer: Writer) -> None:
             writer.db.execute("REPLACE INTO watches VALUES (?, ?, ?)", (root, writer.scope, writer.agent))
+            writer.call.core.watch_added.set()
 
         self._run.queue(root, self._scope, register)
 
