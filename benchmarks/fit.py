@@ -18,6 +18,7 @@ import numpy as np
 from datasets import Conversation, Project
 from fit_cases import Case, Stock, note_cases, parse, stock, turn_cases
 from fit_losses import Sample, fit_evidence, fit_order
+from fit_variants import in_bursts, load_answers, nameless
 
 from slowaved.retrieval import weights
 from slowaved.retrieval.keywords import Keywords
@@ -29,16 +30,16 @@ EXAMPLES = Path(__file__).with_name("examples")
 THRESHOLD = 0.5
 # A signal that a case lacks, such as `meaning` without an encoder, gets no weight there.
 SCAN = "keywords meaning standing_rule dated soon_after speaker first_speaker"
-CONTEXT = f"{SCAN} gives_time length keywords_before keywords_around meaning_asked meaning_around"
+CONTEXT = f"{SCAN} gives_time length reaction keywords_before keywords_around meaning_asked meaning_around"
 ORDER = {
     "notes": """cosine query_words note_words note_stands_out keyword_mass phrases
         standing_rule constraint pitfall errand""",
     "notes by keyword": "keywords keyword_mass phrases standing_rule errand",
     "turns": """words_nearby words_in_exchange words_in_conversation topics_nearby lopsided
-        meaning_asked meaning_around keywords_before all_keywords phrases speaker first_speaker dated soon_after
-        gives_time gives_name answers length_before""",
+        verbatim commonplace meaning_asked keywords_before all_keywords phrases speaker first_speaker
+        dated soon_after gives_time gives_name names length length_before reaction""",
     "turns by keyword": """keywords keywords_before keywords_around phrases speaker first_speaker
-        dated soon_after gives_time gives_name answers length""",
+        dated soon_after gives_time gives_name names length length_before reaction""",
 }
 EVIDENCE = {
     "notes": "base shelf_size query_length cosine query_words note_words familiar_words keyword_mass",
@@ -46,15 +47,22 @@ EVIDENCE = {
     "turns": "base shelf_size query_length cosine query_words familiar_words keyword_mass names_speaker",
     "turns by keyword": "base shelf_size keyword_mass coverage phrases names_speaker",
 }
-# The notes in the data have no dates. This weight puts a note from the time asked for above its equals.
-DATED_NOTE = 2.5
+# The notes in the data have no dates, so these are set, not fitted. A note from the time asked for is shortlisted
+# sooner, needs less evidence since few notes share its date, and if it matches goes before better matches.
+# Nor does a task there ask for a type of note.
+SET_FOR_NOTES = {
+    "scan": {"dated": 2.5, "asked_type": 10.0},
+    "evidence": {"dated": 1.5},
+    "order": {"timely": 4.5, "asked_type": 4.5},
+}
+# Nearly every question in the data names a speaker. More than this costs recall when their names are removed.
+SET_FOR_TURNS = {"order": {"own_meaning": 3.0}}
 # Without an encoder, a row that shares no word with the query has no evidence, however small its shelf.
 NO_KEYWORD = -8.0
 # Settings, chosen by the figures that this script prints: they trade what is found against what is quiet.
-MARGIN = {"notes": 2.15, "notes by keyword": 2.0, "turns": 6.0, "turns by keyword": 5.5}
-SILENCE_WORTH = {"notes": 0.42, "notes by keyword": 1.1, "turns": 0.22, "turns by keyword": 0.6}
-RIDGE = {"notes": 1e-2, "turns": 1e-3}
-DEPTH = {"notes": 0, "turns": datasets.RECALL_DEPTH}
+MARGIN = {"notes": 2.1, "notes by keyword": 2.0, "turns": 6.0, "turns by keyword": 5.5}
+SILENCE_WORTH = {"notes": 0.42, "notes by keyword": 1.1, "turns": 0.26, "turns by keyword": 0.6}
+RIDGE = {"notes": 0.05, "turns": 0.02}
 
 
 def sample(case: Case, encoded: bool, first: Weights | None) -> Sample:
@@ -82,9 +90,9 @@ class Trainer:
 
     def __init__(self, turns: bool, encoded: bool, ordering: list[Case], silence: list[Case]) -> None:
         self.kind, self._tier = kind(turns, encoded), kind(turns, True)
-        self._fixed = {} if turns else {"dated": DATED_NOTE}
+        self._fixed = (SET_FOR_TURNS if encoded else {}) if turns else SET_FOR_NOTES
         broad = [sample(case, encoded, None) for case in ordering]
-        scan = fit_order(broad, SCAN.split(), RIDGE[self._tier]) | self._fixed
+        scan = fit_order(broad, SCAN.split(), RIDGE[self._tier]) | self._fixed.get("scan", {})
         context = fit_order(broad, CONTEXT.split(), RIDGE[self._tier]) if turns else {}
         self._first = Weights(scan, context, {}, {}, MARGIN[self.kind])
         self._ordering = [sample(case, encoded, self._first) for case in ordering]
@@ -95,17 +103,14 @@ class Trainer:
 
     def fit(self, unseen: str | None = None, without: str | None = None) -> dict[str, Weights]:
         names = [name for name in ORDER[self.kind].split() if name != without]
-        order = fit_order(
-            [each for each in self._ordering if each.group != unseen],
-            names,
-            RIDGE[self._tier],
-            DEPTH[self._tier],
-        )
-        return {self.kind: self._first._replace(order=order | self._fixed, evidence=self._evidence(unseen))}
+        order = fit_order([each for each in self._ordering if each.group != unseen], names, RIDGE[self._tier])
+        order |= self._fixed.get("order", {})
+        return {self.kind: self._first._replace(order=order, evidence=self._evidence(unseen))}
 
     def _fit_evidence(self, unseen: str | None) -> dict[str, float]:
         samples = [each for each in self._silence if each.group != unseen]
         evidence = fit_evidence(samples, EVIDENCE[self.kind].split(), SILENCE_WORTH[self.kind])
+        evidence |= self._fixed.get("evidence", {})
         return evidence if self.kind == self._tier else evidence | {"no_keyword": NO_KEYWORD}
 
 
@@ -147,12 +152,21 @@ def measure_notes(projects: Sequence[Project], fitted: Fitted) -> str:
     )
 
 
-def report(trainer: Trainer, measure: Callable[[Fitted], str], ablate: bool) -> dict[str, Weights]:
-    final = trainer.fit()
-    print(f"{trainer.kind}\n  {'fitted on all':32}{measure(lambda _: final)}")
-    print(f"  {'cross-validated':32}{measure(trainer.fit)}", flush=True)
+def show(label: str, figures: str) -> None:
+    print(f"  {label:32}{figures}", flush=True)
+
+
+def report(
+    trainer: Trainer, measures: Mapping[str, Callable[[Fitted], str]], ablate: bool
+) -> dict[str, Weights]:
+    """`measures` are by the suffix of their label. That of the data itself has none."""
+    final, crossed = trainer.fit(), cache(trainer.fit)
+    print(trainer.kind)
+    show("fitted on all", measures[""](lambda _: final))
+    for suffix, measure in measures.items():
+        show(f"cross-validated{suffix}", measure(crossed))
     for name in ORDER[trainer.kind].split() if ablate else ():
-        print(f"  {'without ' + name:32}{measure(partial(trainer.fit, without=name))}", flush=True)
+        show(f"without {name}", measures[""](partial(trainer.fit, without=name)))
     return final
 
 
@@ -165,17 +179,29 @@ def main() -> None:
     arguments = parser.parse_args()
     conversations = datasets.load_conversations(arguments.conversations)
     projects = datasets.load_projects(arguments.projects)
-    all_projects = projects + datasets.load_projects(EXAMPLES / "projects.json")
-    all_conversations = conversations + datasets.load_conversations(EXAMPLES / "conversations.json")
+    answers = load_answers(arguments.conversations)
+    bursts = [in_bursts(each, answers) for each in conversations]
+    examples = datasets.load_projects(EXAMPLES / "projects.json")
+    all_conversations = conversations + bursts + datasets.load_conversations(EXAMPLES / "conversations.json")
     unrelated = [text for project in projects for text in project.quiet]
 
+    on_projects = {"": partial(measure_notes, projects), ", examples": partial(measure_notes, examples)}
+    on_conversations = {
+        label: partial(measure_turns, each, unrelated)
+        for label, each in (
+            ("", conversations),
+            (", in bursts", bursts),
+            (", without names", [nameless(each) for each in conversations]),
+        )
+    }
+
     final: dict[str, Weights] = {}
-    for turns, cases, measure in (
-        (False, note_cases(all_projects), partial(measure_notes, projects)),
-        (True, turn_cases(all_conversations, all_projects), partial(measure_turns, conversations, unrelated)),
+    for turns, cases, measures in (
+        (False, note_cases(projects, examples), on_projects),
+        (True, turn_cases(all_conversations, projects + examples), on_conversations),
     ):
         for encoded in (True, False):
-            final |= report(Trainer(turns, encoded, *cases), measure, arguments.ablate and encoded)
+            final |= report(Trainer(turns, encoded, *cases), measures, arguments.ablate and encoded)
     if arguments.write:
         weights.PATH.write_text(
             json.dumps({name: each._asdict() for name, each in final.items()}, indent=2) + "\n"

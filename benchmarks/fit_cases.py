@@ -20,6 +20,8 @@ NOW = datetime(2027, 1, 1, tzinfo=UTC).timestamp()
 SMALL_SHELVES = (1, 2, 5, 12)
 LOOKUPS_PER_CONVERSATION = 12
 ACCEPTABLE_CREDIT = 0.15
+# The examples hold three times as many tasks as the given projects, most of them terse.
+GIVEN_WORTH = 3
 CROWD_SIZE = 500
 # An entry, a question about one such entry, and a question that any of them answers.
 CROWDS = (
@@ -97,7 +99,7 @@ def small_shelves(
     cases = []
     for text, wanted in prompts:
         answer = [at for at, entry in enumerate(entries) if entry.key in wanted][:1]
-        for size in chance.sample(SMALL_SHELVES, 2):
+        for size in SMALL_SHELVES:
             chosen = sorted({*answer, *chance.sample(range(len(entries)), size - len(answer))})
             cases.append(Case(group, stock([entries[at] for at in chosen]), text, dict.fromkeys(wanted, 1)))
     return cases
@@ -127,13 +129,15 @@ def as_turns(notes: Sequence[Note]) -> list[Turn]:
     ]
 
 
-def note_cases(projects: Sequence[Project]) -> tuple[list[Case], list[Case]]:
+def note_cases(given: Sequence[Project], examples: Sequence[Project]) -> tuple[list[Case], list[Case]]:
     """The cases that teach the order, and those that teach when to be silent."""
+    projects = [*given, *examples]
     ordering, silence = crowd_cases(False, [text for project in projects for text in project.quiet])
     everything = stock([note for project in projects for note in project.notes])
     for project in projects:
         whole = stock(project.notes)
-        ordering += [Case(project.scope, whole, task.text, credit(task)) for task in project.tasks]
+        tasks = [Case(project.scope, whole, task.text, credit(task)) for task in project.tasks]
+        ordering += tasks * (GIVEN_WORTH if project in given else 1)
         prompts = [(task.text, task.wanted) for task in project.tasks] + [
             (text, frozenset()) for text in project.quiet
         ]

@@ -6,12 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import expit
 
 Array = NDArray[np.float64]
 
-# How much more the depth of recall counts than the softmax, which keeps the scores' scale meaningful.
-DEPTH_WORTH = 15
 EVIDENCE_RIDGE = 1e-3
 
 
@@ -54,32 +51,14 @@ class Table:
         return total, np.exp(scores - total.repeat(self.counts))
 
 
-def fit_order(
-    samples: Sequence[Sample], names: Iterable[str], ridge: float, depth: int = 0
-) -> dict[str, float]:
-    """Listwise: the softmax over a sample's rows should fall on those with credit.
-
-    With a `depth`, a row also loses its credit as its place, smoothly counted, sinks below that depth.
-    """
+def fit_order(samples: Sequence[Sample], names: Iterable[str], ridge: float) -> dict[str, float]:
+    """Listwise: the softmax over a sample's rows should fall on those with credit."""
     table = Table(samples, names)
     mass = np.add.reduceat(table.credit, table.starts)
-
-    # Each row with credit, paired with every row of its sample.
-    wanted = table.credit.nonzero()[0] if depth else np.zeros(0, int)
-    owners = table.starts.searchsorted(wanted, "right") - 1
-    pair = np.arange(len(wanted)).repeat(table.counts[owners])
-    rival = np.arange(len(pair)) - pair.searchsorted(pair) + table.starts[owners][pair]
 
     def loss(scores: Array) -> tuple[float, Array]:
         total, share = table.softmax(scores)
         value, slope = mass @ total - table.credit @ scores, share * mass.repeat(table.counts) - table.credit
-        if depth:
-            ahead = expit(2 * (scores[rival] - scores[wanted][pair]))
-            place = np.bincount(pair, ahead) + 0.5
-            missed, worth = expit(3 * np.log(place / (depth + 0.5))), DEPTH_WORTH * table.credit[wanted]
-            pull = (3 * worth * missed * (1 - missed) / place)[pair] * 2 * ahead * (1 - ahead)
-            value += worth @ missed
-            slope += np.bincount(rival, pull, len(scores)) - np.bincount(wanted[pair], pull, len(scores))
         return value / len(mass), slope / len(mass)
 
     return table.minimise(loss, ridge)

@@ -14,7 +14,7 @@ from huggingface_hub import hf_hub_download
 
 from slowaved.retrieval.encoder import Encoder
 from slowaved.retrieval.excerpt import excerpt
-from slowaved.retrieval.query import Query
+from slowaved.retrieval.query import KEYWORD_CHARS, Query
 from slowaved.retrieval.ranking import Hit, rank
 from slowaved.retrieval.shelf import Row, Shelf
 from slowaved.retrieval.words import analyze
@@ -233,6 +233,31 @@ def test_a_question_at_either_end_of_a_long_prompt_is_answered(repeats, model):
     assert memory.found(FILLER * repeats) == []
 
 
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        FILLER * 200,
+        "some words without an end " * 200,
+        "".join(f"10:{at % 60:02}:11 INFO worker-{at % 7} GET /items/{at * 37} 200\n" for at in range(300)),
+    ],
+    ids=["filler", "unpunctuated", "log"],
+)
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("How is money stored?", NOTES[0]),
+        ("when do backups run", NOTES[1]),
+        ("When are backups? Ta!", NOTES[1]),
+    ],
+)
+def test_pasted_text_does_not_drown_a_question(pasted, question, answer):
+    assert answer in Memory(NOTES).found(pasted + question)
+
+
+def test_the_stored_form_of_a_query_is_bounded():
+    assert len(Query.parse("word " * 100_000, None, NOW, UTC).lexical) < KEYWORD_CHARS
+
+
 def test_a_huge_unpunctuated_note_does_not_take_over():
     chance = random.Random(0)
     vocabulary = " ".join([*NOTES, FILLER]).split()
@@ -260,6 +285,39 @@ def test_a_time_phrase_chooses_between_equals(model, type):
     assert "Valkey" in memory.found("where did we move the cache today?")[0]
     assert memory.found("what happened last week?") == ["We moved the cache to Memcached"]
     assert memory.found("how are the penguins today?") == []
+
+
+@with_and_without_model
+@pytest.mark.parametrize("others", [[], NOTES], ids=["alone", "among others"])
+def test_a_question_about_a_time_puts_its_notes_first(others, model):
+    memory = Memory(others, model=model)
+    for name, days in (("invoice", 0), ("search", 1), ("mail", 7)):
+        memory.add(f"Deployed the {name} service", at=NOW - days * DAY)
+    memory.add("Bought a new keyboard", at=NOW)
+    assert "invoice" in memory.found("what was deployed today?")[0]
+    assert "search" in memory.found("deployments yesterday")[0]
+    assert "mail" in memory.found("show me what we deployed last week")[0]
+    assert "Bought a new keyboard" not in memory.found("what was deployed today?")
+
+
+def test_a_mention_of_a_time_does_not_push_out_an_older_note():
+    memory = Memory(NOTES)
+    rule = "Never ship a fix without a regression test"
+    memory.add(rule, "constraint")
+    memory.add("The fix for the login page is in review", at=NOW)
+    memory.add("Shipped a fix for the avatar upload", at=NOW - DAY)
+    assert memory.found("ship the fix today")[0] == rule
+    assert rule in memory.found("ship the fix from yesterday")
+
+
+@with_and_without_model
+def test_a_question_about_a_type_finds_the_notes_of_that_type(model):
+    memory = Memory([f"Worker {number} has a list of hosts" for number in range(50)], model=model)
+    memory.add("Renew the certificate", "task")
+    memory.add("Tabs, not spaces", "preference")
+    assert memory.found("what is on my todo list?")[0] == "Renew the certificate"
+    assert memory.found("list my preferences")[0] == "Tabs, not spaces"
+    assert "Renew the certificate" not in memory.found("which tasks does the scheduler run?")
 
 
 def test_today_is_the_callers():
@@ -320,6 +378,20 @@ def test_an_answer_is_found_by_the_question_before_it_in_its_own_conversation():
     found = memory.found("which queue library did we choose?")
     assert "RQ, since it is simple." in found
     assert "Pasta, since it is quick." not in found
+
+
+def test_an_answer_is_found_after_a_burst_of_messages():
+    memory = Memory()
+    for speaker, text in (
+        ("Ana", "morning"),
+        ("Ben", "the bus was late again"),
+        ("Ana", "where did you go on holiday?"),
+        ("Ben", "oh"),
+        ("Ben", "haha"),
+        ("Ben", "Porto, with my sister"),
+    ):
+        memory.add(text, "turn", speaker=speaker)
+    assert "Porto, with my sister" in memory.found("Where did Ben go on holiday?")[:2]
 
 
 def test_naming_a_speaker_prefers_their_turns():

@@ -1,6 +1,7 @@
 """A query, parsed and encoded once for all the shelves that it is put to."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import NamedTuple, Self
@@ -10,7 +11,15 @@ from numpy.typing import NDArray
 
 from slowaved.retrieval.encoder import Encoder, Reading, quantize, unit
 from slowaved.retrieval.timeframe import timeframe
-from slowaved.retrieval.vocabulary import CHATTER, COURTESIES, FRAMING, RECOLLECTION, STOP_WORDS
+from slowaved.retrieval.vocabulary import (
+    CHATTER,
+    COURTESIES,
+    FRAMING,
+    OVERVIEW,
+    RECOLLECTION,
+    STOP_WORDS,
+    TYPE_NAMES,
+)
 from slowaved.retrieval.words import TERM, analyze, compounds, pair_keys, pieces, terms
 
 # People put the request before or after what they paste, so a long prompt is read at both ends only.
@@ -21,10 +30,22 @@ MODEL_PASSAGES = 4
 # Past this length the rest of a prompt drowns its request, so that sentence is also searched for alone.
 LONG_PROMPT_CHARS = 400
 REQUEST_CHARS = 240
+CLOSING_SENTENCES = 3
+# A question with fewer keywords ("any ideas?") is the request only for want of another.
 REQUEST_TERMS = 2
 SMALL_TALK_CHARS = 120
 
 _SENTENCE_BREAK = re.compile(r"(?<=[.?!])\s+|(?<=[。？！])|\n")
+_NUMBER = re.compile(r"\d+")
+_QUESTION_MARKS = ("?", "？")
+_INTERROGATIVE = re.compile(r"\b(?:how|what|why|where|when|which|who)\b", re.IGNORECASE)
+_PAST_TENSE = re.compile(r"\b(?:did|was|were|\w{3,}ed)\b", re.IGNORECASE)
+# It asks what is known, where "can you ship it today?" asks for work.
+_ENQUIRY = re.compile(
+    rf"\W*(?:(?:show|list|tell|remind|summari[sz]e|recap|any|anything)\b|{_PAST_TENSE.pattern})"
+    rf"|.*{_INTERROGATIVE.pattern}|(?!\W*(?:can|could|will|would|please)\b).*[?？]",
+    re.IGNORECASE | re.DOTALL,
+)
 _QUESTION = re.compile(r"[?？]|^\W*(?:how|what|why|where|when|which|who|is|are|does|did)\b", re.IGNORECASE)
 _ASKS_TIME = re.compile(
     r"^\W*(?:when|how long)\b|\b(?:what|which) (?:year|month|date|day|time)\b", re.IGNORECASE
@@ -36,6 +57,8 @@ _COMPLAINS = re.compile(
 )
 _ASKS_FOR = re.compile(r"\W*(?:what|which|who|why|where|when|how do)\b", re.IGNORECASE)
 _RECOLLECTION = frozenset(terms(" ".join(RECOLLECTION)))
+_OVERVIEW = frozenset(terms(" ".join(OVERVIEW)))
+_NAMED_TYPES = {term: types for types, names in TYPE_NAMES.items() for term in terms(" ".join(names))}
 _FRAMING = frozenset(terms(" ".join(FRAMING)))
 
 
@@ -53,6 +76,12 @@ class View(NamedTuple):
     complains: bool
 
 
+class _Parts(NamedTuple):
+    spans: list[tuple[float, float]]
+    views: list[View]
+    asked: str  # The words that say what is wanted.
+
+
 @dataclass(frozen=True, slots=True)
 class Query:
     text: str
@@ -62,9 +91,10 @@ class Query:
     lexical: bytes
     vector: bytes | None
     views: list[View]  # The whole query, and then the request of a long prompt.
-    spans: list[tuple[float, float]]  # The times that it names.
+    spans: list[tuple[float, float]]  # The times that it asks about.
     small_talk: bool
     recollects: bool  # It names a time and no subject: "what did we do yesterday?"
+    types: frozenset[str]  # It names these types of note and no subject: "any open questions?"
 
     @classmethod
     def parse(
@@ -77,36 +107,86 @@ class Query:
         until: float | None = None,
     ) -> Self:
         kept = _ends(text, KEYWORD_CHARS)
-        request = _request(kept) if len(kept) > LONG_PROMPT_CHARS else None
-        # A date in pasted material says nothing about when the memory was made.
-        spans, subject = timeframe(request or kept[:LONG_PROMPT_CHARS], now, zone)
-        if len(kept) > LONG_PROMPT_CHARS:
-            views = [_view(kept, kept, encoder), *([_view(request, subject, encoder)] if request else [])]
-        else:
-            views = [_view(kept, subject, encoder)]
+        spans, views, asked = (_long if len(kept) > LONG_PROMPT_CHARS else _short)(kept, encoder, now, zone)
         whole = views[0]
+        subject = whole.terms[: whole.required]
         vector = quantize(whole.reading.pooled).tobytes() if whole.reading else None
         timed = bool(spans) or since is not None or until is not None
-        recollects = timed and _RECOLLECTION.issuperset(whole.terms[: whole.required])
+        recollects = timed and _RECOLLECTION.issuperset(subject)
+        enquires = _ENQUIRY.match(asked)
+        if not (recollects or enquires or len(subject) == 1):
+            # In "ship the fix today" the time is a deadline. One that is over can only be a memory's.
+            spans = [(start, end) for start, end in spans if end <= now]
         small_talk = not whole.terms or _is_small_talk(text)
-        return cls(text, now, since, until, analyze(text), vector, views, spans, small_talk, recollects)
+        types = _types(subject) if enquires else frozenset()
+        return cls(
+            text, now, since, until, analyze(kept), vector, views, spans, small_talk, recollects, types
+        )
+
+
+def _short(text: str, encoder: Encoder | None, now: float, zone: tzinfo) -> _Parts:
+    spans, subject = timeframe(text, now, zone)
+    # In "what did we ship last week?" the time is only a date, and would draw in every note on schedules.
+    only_dates = spans and _PAST_TENSE.search(subject) and terms(subject)
+    return _Parts(spans, [_view(text, subject, _read(subject if only_dates else text, encoder))], text)
+
+
+def _long(text: str, encoder: Encoder | None, now: float, zone: tzinfo) -> _Parts:
+    gist, request = _digest(text)
+    # A date in pasted material says nothing about when the memory was made.
+    asked = request or text[:LONG_PROMPT_CHARS]
+    spans, subject = timeframe(asked, now, zone)
+    views = [_view(text, text, _read(gist, encoder))]
+    if request:
+        views.append(_view(request, subject, _read(request, encoder)))
+    return _Parts(spans, views, asked)
 
 
 def _ends(text: str, chars: int) -> str:
     """At most about `chars` characters: a third from the start and the rest from the end."""
-    head = chars // 3
-    return text if len(text) <= chars else f"{text[:head]}\n{text[head - chars :]}"
+    if len(text) <= chars:
+        return text
+    head, tail = text[: chars // 3], text[chars // 3 - chars :]
+    # Half a sentence would pass for one that the prompt has only once.
+    start = min((found.end() for found in _SENTENCE_BREAK.finditer(tail, 0, REQUEST_CHARS)), default=0)
+    cuts = _SENTENCE_BREAK.finditer(head, len(head) - REQUEST_CHARS)
+    return f"{head[: max((found.start() for found in cuts), default=None)]}\n{tail[start:]}"
 
 
-def _request(text: str) -> str | None:
-    """The sentence of a long prompt that most likely says what is wanted."""
-    sentences = [each for each in _SENTENCE_BREAK.split(text) if each.strip()]
-    questions = [each for each in (*sentences[:1], *sentences[-3:]) if each.rstrip().endswith(("?", "？"))]
-    for sentence in (*reversed(questions), *sentences[-1:]):
-        request = sentence[-REQUEST_CHARS:]
-        if len(terms(request)) >= REQUEST_TERMS and not _is_small_talk(request):
-            return request
+def _digest(text: str) -> tuple[str, str | None]:
+    """A long prompt with each sentence once, and the sentence that most likely says what is wanted.
+
+    Lines that differ only in their numbers are the same sentence. What is repeated was pasted, not asked.
+    """
+    sentences = [each.strip() for each in _SENTENCE_BREAK.split(text) if each.strip()]
+    shapes = [_NUMBER.sub("0", each) for each in sentences]
+    counts = Counter(shapes)
+    by_shape = dict(zip(shapes, sentences, strict=True))
+    own = [each for shape, each in by_shape.items() if counts[shape] == 1 or each.endswith(_QUESTION_MARKS)]
+    return "\n".join(by_shape.values()), _request(own)
+
+
+def _request(sentences: list[str]) -> str | None:
+    ends = [_last_clause(each) for each in (*sentences[:1], *sentences[-CLOSING_SENTENCES:])]
+    questions = [each for each in reversed(ends) if each.endswith(_QUESTION_MARKS) or _ASKS_FOR.match(each)]
+    for least, candidates in ((REQUEST_TERMS, questions + ends[-1:]), (1, questions)):
+        for request in candidates:
+            if len(terms(request)) >= least and not _is_small_talk(request):
+                return request
     return None
+
+
+def _last_clause(sentence: str) -> str:
+    """A question can follow pasted text with no punctuation between them."""
+    if len(sentence) <= REQUEST_CHARS:
+        return sentence
+    tail = sentence[-REQUEST_CHARS:]
+    return tail[max((found.start() for found in _INTERROGATIVE.finditer(tail)), default=0) :]
+
+
+def _types(required: list[int]) -> frozenset[str]:
+    named = [_NAMED_TYPES.get(term, ()) for term in required if term not in _OVERVIEW]
+    return frozenset().union(*named) if all(named) else frozenset()
 
 
 def _is_small_talk(text: str) -> bool:
@@ -116,7 +196,7 @@ def _is_small_talk(text: str) -> bool:
     return not said.isdisjoint(COURTESIES) and said - COURTESIES <= CHATTER and not _ASKS_FOR.match(text)
 
 
-def _view(text: str, subject: str, encoder: Encoder | None) -> View:
+def _view(text: str, subject: str, reading: Reading | None) -> View:
     """`subject` is the text without its time phrases."""
     ordered = terms(text)
     joined = compounds(text)
@@ -127,7 +207,7 @@ def _view(text: str, subject: str, encoder: Encoder | None) -> View:
         len(required),
         joined,
         np.sort(pair_keys(np.array(ordered, TERM))),
-        _read(text, encoder) if encoder else None,
+        reading,
         bool(_QUESTION.search(text)),
         bool(_ASKS_TIME.search(text)),
         bool(_ASKS_NAME.search(text)),
@@ -135,7 +215,9 @@ def _view(text: str, subject: str, encoder: Encoder | None) -> View:
     )
 
 
-def _read(text: str, encoder: Encoder) -> Reading | None:
+def _read(text: str, encoder: Encoder | None) -> Reading | None:
+    if encoder is None:
+        return None
     passages = list(encoder.passages(_ends(text, MODEL_CHARS), MODEL_TOKENS))
     del passages[1 : 1 - MODEL_PASSAGES]
     readings = [encoder.read(passage) for passage in passages]

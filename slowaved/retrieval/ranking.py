@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slowaved.retrieval.keywords import Keywords
-from slowaved.retrieval.query import Query
+from slowaved.retrieval.query import REQUEST_TERMS, Query
 from slowaved.retrieval.shelf import Shelf, best_slots, marked
 from slowaved.retrieval.signals import Match, Signals, TokensOf
 from slowaved.retrieval.vectors import Slots
@@ -22,14 +22,14 @@ Scores = NDArray[np.float64]
 
 # Turns need a longer shortlist, because it also supplies their neighbours.
 SHORTLIST_NOTES = 32
-SHORTLIST_TURNS = 72
-POOL_TURNS = 384
+SHORTLIST_TURNS = 80
+POOL_TURNS = 512
 # The model blurs numbers and made-up words, so rows that hold the query's rarest term skip the queue.
 RARE_TERM_ROWS = 4
 # A row competes with this many of the best, and not with all, so that a crowd of equal matches passes.
 RIVALS = 8
 # A note with less evidence than this never counts, however poor its rivals are.
-LEAST_EVIDENCE = -2.0
+LEAST_EVIDENCE = -3.0
 # A note this near to the query always counts, however good its rivals are.
 SURE_COSINE = 0.6
 # So does a row without a vector that holds this share of the query's words, however common they are.
@@ -44,7 +44,7 @@ FALL = 0.5
 # Which sentence of a long prompt is its request is a guess, so each of its hits needs this much evidence.
 # A question is a safer guess. Keywords alone need no more than usual.
 REQUEST_EVIDENCE = 5.0
-QUESTION_EVIDENCE = 3.0
+QUESTION_EVIDENCE = 1.0
 
 
 class Hit(NamedTuple):
@@ -77,14 +77,13 @@ def rank(
         for match, eligible in _matches(shelf, query, Keywords(shelf, view, visible)):
             weights = fitted[kind(shelf.holds_turns, match.encoded)]
             slots, signals = shortlist(shelf, match, weights, eligible, limit, extra, tokens_of)
-            scores = weigh(signals, weights.order, len(slots))
             evidence = weigh(signals, weights.evidence, len(slots))
-            odds = _log_odds(scores, evidence, weights.margin, shelf.holds_turns)
+            odds = _judge(signals, evidence, weights, shelf.holds_turns)
             odds = _overrule(odds, query, signals, shelf.holds_turns)
             if view is not query.views[0]:
-                odds = np.minimum(
-                    odds, evidence - (QUESTION_EVIDENCE if view.asks else REQUEST_EVIDENCE) * match.encoded
-                )
+                asks = view.asks and view.required >= REQUEST_TERMS
+                doubt = (QUESTION_EVIDENCE if asks else REQUEST_EVIDENCE) * match.encoded
+                odds = np.where(evidence > doubt, odds, np.minimum(odds, evidence - doubt))
             ids = shelf.ids[slots]
             listed, relevance = ids.tolist(), _logistic(odds).tolist()
             for place, at in enumerate(np.lexsort((ids, odds))[::-1].tolist()):
@@ -149,6 +148,20 @@ def _logistic(odds: Scores) -> Scores:
     return relevance
 
 
+def _judge(signals: Signals, evidence: Scores, weights: Weights, turns: bool) -> Scores:
+    """The log-odds of each row. Adds the signal `timely`, which depends on the evidence."""
+
+    def log_odds() -> Scores:
+        return _log_odds(weigh(signals, weights.order, len(evidence)), evidence, weights.margin, turns)
+
+    timeless = log_odds()
+    if turns or "dated" not in signals:
+        return timeless
+    # The date lifts only notes that match. An older note that applies falls behind them, but still counts.
+    signals["timely"] = np.logical_and(signals["dated"], evidence > 0)
+    return _admit(log_odds(), timeless > 0)
+
+
 def _log_odds(scores: Scores, evidence: Scores, margin: float, turns: bool) -> Scores:
     """Relevance as log-odds: above 0 a row counts."""
     top = float(scores.max())
@@ -187,6 +200,8 @@ def _overrule(odds: Scores, query: Query, signals: Signals, turns: bool) -> Scor
     if query.small_talk:
         silenced: Scores = odds - max(float(odds.max()), 0) - TOP_NOTE
         return silenced
+    if "asked_type" in signals:
+        odds = _admit(odds, signals["asked_type"])
     if "coverage" in signals:
         return _admit(odds, signals["coverage"] >= SURE_COVERAGE)
     if not turns:

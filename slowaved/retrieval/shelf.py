@@ -6,6 +6,7 @@ looking up a neighbour's score needs no branch. The caller serialises all access
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -15,35 +16,46 @@ from numpy.typing import NDArray
 from slowaved.retrieval.postings import Postings
 from slowaved.retrieval.query import Query
 from slowaved.retrieval.vectors import Floats, Slots, Vectors, cosines, reserve
-from slowaved.retrieval.words import TERM, overlap, stored_terms, terms
+from slowaved.retrieval.vocabulary import REACTIONS
+from slowaved.retrieval.words import CACHED_WORDS, TERM, overlap, stored_terms, terms
 
-# Genres of note. Rules apply to a task without being about it; errands matter only when they are asked for.
-RULE, PITFALL, ERRAND, CONSTRAINT = 1, 2, 4, 8
 RULE_TYPES = frozenset({"constraint", "instruction", "preference"})
-_GENRES = {
-    **dict.fromkeys(RULE_TYPES, RULE),
-    **dict.fromkeys(("lesson", "warning"), PITFALL),
-    **dict.fromkeys(("task", "artifact", "open_question"), ERRAND),
-    "constraint": RULE | CONSTRAINT,
-}
+_TYPES = (*sorted(RULE_TYPES), "lesson", "warning", "task", "artifact", "open_question", "decision")
+_TYPE_BITS = {name: 1 << bit for bit, name in enumerate(_TYPES)}
+
+
+def genre_of(types: Iterable[str]) -> int:
+    """A genre is a set of types of note, with a bit for each."""
+    return sum(_TYPE_BITS[name] for name in types)
+
+
+# Rules apply to a task without being about it; errands matter only when they are asked for.
+RULE = genre_of(RULE_TYPES)
+CONSTRAINT = genre_of(["constraint"])
+PITFALL = genre_of(["lesson", "warning"])
+ERRAND = genre_of(["task", "artifact", "open_question"])
 # These name a part in the dialogue. In a query, "user" is nearly always about something else.
 ROLES = frozenset({"user", "assistant", "system", "tool"})
 # Look-alikes are sought among this many postings, the rarest terms' first, whatever the shelf's size.
 LOOKALIKE_POSTINGS = 2000
 LOOKALIKE_TERMS = 48
 LOOKALIKE_CANDIDATES = 24
+# A longer turn is taken to say something, which spares loading a shelf from looking.
+REACTION_TERMS = 6
 
+_REACTIONS = frozenset(terms(" ".join(REACTIONS)))
 _COLUMNS = {
     "ids": np.int64,
     "occurred": np.float64,
     "expires": np.float64,  # Zero in an empty slot, so that one comparison hides those too.
-    "genre": np.uint8,
+    "genre": np.uint16,
     "speaker": np.int32,
     "conversation": np.intp,
     "before": np.intp,
     "after": np.intp,
     "length": np.float32,
     "traits": np.uint8,
+    "reaction": np.bool_,
 }
 
 
@@ -75,17 +87,28 @@ def marked(end: int, *groups: Slots) -> NDArray[np.bool_]:
     return marks
 
 
+def _only_reacts(row: Row) -> bool:
+    said = set(stored_terms(row.lexical).tolist()) - _REACTIONS
+    return said <= _name_terms(row.speaker)
+
+
+@lru_cache(CACHED_WORDS)
+def _name_terms(speaker: str | None) -> frozenset[int]:
+    return frozenset(terms(speaker or ""))
+
+
 class Shelf:
     ids: NDArray[np.int64]
     occurred: NDArray[np.float64]
     expires: NDArray[np.float64]
-    genre: NDArray[np.uint8]
+    genre: NDArray[np.uint16]
     speaker: NDArray[np.int32]
     conversation: Slots
     before: Slots
     after: Slots
     length: Floats
     traits: NDArray[np.uint8]
+    reaction: NDArray[np.bool_]
 
     def __init__(self, dimensions: int) -> None:
         for name, dtype in _COLUMNS.items():
@@ -218,7 +241,7 @@ class Shelf:
         speakers = self._speakers
         self.occurred[span] = [row.occurred_at for row in rows]
         self.expires[span] = [math.inf if row.expires_at is None else row.expires_at for row in rows]
-        self.genre[span] = [_GENRES.get(row.type, 0) for row in rows]
+        self.genre[span] = [_TYPE_BITS.get(row.type, 0) for row in rows]
         self.speaker[span] = [
             speakers[row.speaker] if row.speaker in speakers else self._enrol(row.speaker) for row in rows
         ]
@@ -227,7 +250,7 @@ class Shelf:
     def _enrol(self, speaker: str | None) -> int:
         code = self._speakers[speaker] = len(self._speakers)
         if speaker and speaker.casefold() not in ROLES:
-            for term in terms(speaker):
+            for term in _name_terms(speaker):
                 self._named.setdefault(term, []).append(code)
         return code
 
@@ -258,6 +281,9 @@ class Shelf:
             conversations = [codes.setdefault(row.conversation, len(codes)) for row in rows]
             self.conversation[start:end] = conversations
             self._link(start, conversations)
+            self.reaction[start:end] = [
+                size <= REACTION_TERMS and _only_reacts(row) for row, size in zip(rows, sizes, strict=True)
+            ]
 
     def _link(self, start: int, conversations: list[int]) -> None:
         """Chain the turns from `start` on, which are in id order, into their conversations."""

@@ -15,7 +15,7 @@ from slowaved.retrieval.alignment import Alignment, align
 from slowaved.retrieval.encoder import UNIT, Reading, quantize, unit
 from slowaved.retrieval.keywords import LONG_TEXT_TERMS, PRIOR_ROWS, Keywords
 from slowaved.retrieval.query import Query
-from slowaved.retrieval.shelf import CONSTRAINT, ERRAND, PITFALL, RULE, Shelf
+from slowaved.retrieval.shelf import CONSTRAINT, ERRAND, PITFALL, RULE, Shelf, genre_of
 from slowaved.retrieval.vectors import Floats, Slots
 from slowaved.retrieval.words import Trait
 
@@ -25,7 +25,7 @@ Columns = dict[str, NDArray[Any]]
 Signals = dict[str, NDArray[Any] | float]
 
 # The bar for evidence rises with a shelf's size up to here. Raised further, it loses more hits than noise.
-CROWDED_ROWS = 1000
+CROWDED_ROWS = 300
 # People tell of an event in the days after it.
 AFTERMATH_SECONDS = 8 * 86_400
 # Above these cosines two words are the same word, and more likeness only reflects their context.
@@ -37,13 +37,14 @@ HALF_WEIGHT_POSITION = 8
 DISTANCE_COST = np.array([0, 0.05, 0.08, 0.14, 0.14, 0.1, 0.12], np.float32)[:, None, None]
 BEFORE, TWO_BEFORE, AFTER = 1, 2, 5  # Rows of a window, which is in the same order.
 MANY_WORDS = 12
-# Added to the spread of a standard score, so that rows that hardly differ are not told apart by chance.
-LEAST_SPREAD = 0.01
+# A standard score starts from this spread. Otherwise two rows are always two deviations apart, however alike.
+USUAL_SPREAD = 0.05
 
 
 def _standard_score(values: NDArray[Any]) -> Floats:
     centred = values - values.sum() / len(values)
-    score: Floats = centred / (math.sqrt(centred @ centred / len(values)) + LEAST_SPREAD)
+    variance = (centred @ centred + PRIOR_ROWS * USUAL_SPREAD**2) / (len(values) + PRIOR_ROWS)
+    score: Floats = centred / math.sqrt(variance)
     return score
 
 
@@ -77,6 +78,8 @@ class Match:
             signals["first_speaker" if keywords.several_speakers else "speaker"] = spoke
         if not shelf.holds_turns and not self._view.asks:
             signals["standing_rule"] = (shelf.genre[:end] & RULE).astype(np.bool_)
+        if not shelf.holds_turns and self._query.types:
+            signals["asked_type"] = (shelf.genre[:end] & genre_of(self._query.types)).astype(np.bool_)
         return signals
 
     def context(self, slots: Slots, scanned: Columns) -> Columns:
@@ -88,12 +91,14 @@ class Match:
         window = self._window(slots)
         signals["keywords_before"], signals["keywords_around"] = self.keywords.joint(window[:3], window[3:])
         signals["length"] = self._length(slots)
+        signals["reaction"] = shelf.reaction[slots]
         if self._view.asks_time:
             signals["gives_time"] = self._has(Trait.TELLS_TIME, slots)
         if self._reading:
-            near = window[[BEFORE, TWO_BEFORE, AFTER]]
-            before, two_before, after = scanned["meaning"][near] * self.keywords.visible[near]
-            signals["meaning_asked"] = before * self._has(Trait.ASKS, window[BEFORE])
+            near = np.array([self._question(window), window[TWO_BEFORE], window[AFTER]])
+            signals["meaning_asked"], two_before, after = (
+                scanned["meaning"][near] * self.keywords.visible[near]
+            )
             signals["meaning_around"] = two_before + after
         return signals
 
@@ -111,12 +116,11 @@ class Match:
             "phrases": keywords.phrases(slots),
         }
         if shelf.holds_turns:
-            before = shelf.before[slots]
             signals["names_speaker"] = float(bool(keywords.speakers))
-            signals["answers"] = self._has(Trait.ASKS, before)
-            signals["length_before"] = self._length(before)
+            signals["length_before"] = self._length(shelf.before[slots])
+            signals["names"] = self._has(Trait.NAMES, slots)
             if self._view.asks_name:
-                signals["gives_name"] = self._has(Trait.NAMES, slots)
+                signals["gives_name"] = signals["names"]
         else:
             genre = shelf.genre[slots]
             signals["errand"] = genre & ERRAND > 0
@@ -153,6 +157,13 @@ class Match:
         after = self._shelf.after[slots]
         return np.array([*window, after, self._shelf.after[after]])
 
+    def _question(self, window: Slots) -> Slots:
+        """The question that each turn answers, or 0. An answer may come as a burst of several messages."""
+        speakers = self._shelf.speaker[window[:AFTER]]
+        back = (speakers[BEFORE:] != speakers[0]).argmax(0) + BEFORE
+        addressed: Slots = window[back, np.arange(len(back))]
+        return addressed * self._has(Trait.ASKS, addressed)
+
     def _close_reading(self, signals: Signals, reading: Reading, slots: Slots, tokens_of: TokensOf) -> None:
         passages, numbers = self._shelf.vectors.best_passages(self._probe, slots)
         vectors = passages * np.float32(1 / UNIT)
@@ -167,6 +178,10 @@ class Match:
         signals["query_words"] = np.minimum(nearest, SAME_WORD) @ self._weights
         signals["familiar_words"] = float(nearest.max(0) @ self._weights)
         if self._shelf.holds_turns:
+            if not self.keywords.speakers:
+                # What a person did is told over several turns. Any other subject tends to be one turn's.
+                signals["own_meaning"] = signals["cosine"]
+            signals["commonplace"] = vectors @ self._centre
             self._close_turns(signals, slots, nearest, np.inner(vectors - self._centre, reading.words))
         else:
             self._close_notes(signals, alignment)
@@ -193,7 +208,9 @@ class Match:
         places = np.minimum(slots.searchsorted(window), len(slots) - 1)
         listed = (slots[places] == window)[:, :, None]
         around = nearest[places] * listed
-        question = around[BEFORE] * self._has(Trait.ASKS, window[BEFORE])[:, None]
+        question = (around * (window == self._question(window))[:, :, None]).max(0)
+        # Other signals reward an exact word several times over. This one takes some of that back.
+        signals["verbatim"] = np.maximum(nearest - SAME_WORD, 0) @ weights
         signals["words_in_exchange"] = np.minimum(np.maximum(nearest, question), SAME_WORD) @ weights
         # A mean over more words varies less, so the same lead says more.
         certainty = math.log(min(len(weights), MANY_WORDS) + 0.5)

@@ -35,12 +35,32 @@ CHATTER = _listed("""
     needed wanted like charm way one worries problem understood still try stop wait oh ah hmm everything hello
 """)
 
+# A turn made of these words and stop words alone only reacts to another. "Yes" can be an answer, so it is none.
+REACTIONS = (COURTESIES - {"yes", "nope", "worked", "works"}) | _listed("""
+    oh ohh ah ahh aw aww hm hmm um uh ugh omg lmao hahaha hehe yay whoa true right totally exactly amazing
+    hello sounds
+""")
+
 # With a time phrase, a question made of these words asks for whatever dates from that time.
 RECOLLECTION = _listed("""
     happen happened happening work worked working done discuss discussed talk talked say said tell told
     learn learned learnt decide decided decision decisions note notes noted remember remembered memory
     memories store stored save saved show list summarize summarise summary recap remind new change changed
     changes everything things go going went up log logged write wrote record recorded
+""")
+
+# A question made of one of these and the words below asks for the notes of a type: "what are my preferences?"
+TYPE_NAMES = {
+    ("preference",): _listed("preferences"),
+    ("constraint", "instruction"): _listed("rules constraints instructions conventions guidelines"),
+    ("lesson", "warning"): _listed("lessons warnings gotchas pitfalls"),
+    ("task",): _listed("tasks todo todos"),
+    ("open_question",): _listed("questions"),
+    ("decision",): _listed("decisions decide"),
+}
+OVERVIEW = _listed("""
+    list show give tell remind learned made stored saved know known follow open pending outstanding left
+    current standing still far project repo team user
 """)
 
 # Past forms and plurals that the stemmer does not bring back to their base.
