@@ -40,11 +40,12 @@ from slowaved.memory.claim_terms import (
     stemmed,
     terms_of,
 )
-from slowaved.retrieval.words import stored_terms
+from slowaved.retrieval.words import stored_terms, terms
 
 __all__ = [
     "MIN_CHANGED_SIMILARITY",
     "NEWS_SIMILARITY",
+    "answers_alike",
     "asks_for_older",
     "changed",
     "digest",
@@ -72,6 +73,7 @@ CACHED_TEXTS = 2
 # Of the shorter note's keywords, the share that the other must hold too: of all, or of the first few.
 MIN_OVERLAP, MIN_OPENING_OVERLAP, OPENING_TERMS = 0.7, 0.3, 8
 _CHANGE_HINTS = english.CHANGE_WORDS | {"longer", "took", "taken", "gone", "forward", "cut", "from"}
+_LIGHT_TERMS = frozenset(terms(" ".join(english.LIGHT_WORDS)))
 _WORD = re.compile(r"[a-z]+")
 
 # Full-width forms and ligatures are the same letters; NFKC as a whole would also turn x² into x2.
@@ -108,6 +110,12 @@ def may_relate(one: bytes, other: bytes, newer: str) -> bool:
     if opening_share >= MIN_OPENING_OVERLAP:
         return True
     return opening_share > 0 and not _CHANGE_HINTS.isdisjoint(_WORD.findall(newer[:MAX_CLAIM_CHARS].lower()))
+
+
+def answers_alike(query: bytes, old: bytes, new: bytes) -> bool:
+    """Likewise from stored keywords: whether the newer note holds all of the query that the older does."""
+    asked, before, after = (set(stored_terms(lexical).tolist()) for lexical in (query, old, new))
+    return asked & before <= after | _LIGHT_TERMS
 
 
 def _shared(first: list[int], second: list[int]) -> float:

@@ -1,6 +1,5 @@
 """What hits do to each other: home comes before abroad, a claim is shown once, and newer before older."""
 
-from collections.abc import Callable
 from itertools import combinations
 
 from slowaved.memory import claims
@@ -35,15 +34,6 @@ def _notes(hits: list[Hit]) -> list[Hit]:
     ]
 
 
-def _similarities(seeker: Seeker, hits: list[Hit]) -> tuple[Callable[[Hit, Hit], float], dict[int, bytes]]:
-    """The similarity of any two of the hits, and the stored keywords of each."""
-    stored = features.load(seeker.db, {hit.memory.id for hit in hits}, seeker.library.space)
-    position = {memory_id: at for at, memory_id in enumerate(stored)}
-    table = features.similarities(list(stored.values()), seeker.library.dimensions)
-    lexical = {memory_id: each.lexical for memory_id, each in stored.items()}
-    return lambda one, other: table[position[one.memory.id]][position[other.memory.id]], lexical
-
-
 def _put_before(hits: list[Hit], first: Hit, second: Hit, signal: str) -> None:
     """`first` takes the place and the relevance of `second`, unless it is ahead already."""
     if first in hits:
@@ -59,10 +49,13 @@ def _put_home_first(seeker: Seeker, hits: list[Hit]) -> None:
     abroad = [hit for hit in notes if hit.memory.scope != seeker.scope and hit.relevance >= seeker.threshold]
     at_home = [hit for hit in notes if hit.memory.scope == seeker.scope]
     if abroad and at_home:
-        similarity, _ = _similarities(seeker, abroad + at_home)
-        for foreign in abroad:
-            for local in at_home:
-                if similarity(foreign, local) >= SAME_SUBJECT:
+        stored = features.load(seeker.db, (hit.memory.id for hit in abroad + at_home), seeker.library.space)
+        table = features.similarities(
+            [stored[hit.memory.id] for hit in abroad + at_home], seeker.library.dimensions
+        )
+        for foreign, row in zip(abroad, table, strict=False):
+            for local, similarity in zip(at_home, row[len(abroad) :], strict=True):
+                if similarity >= SAME_SUBJECT:
                     _put_before(hits, local, foreign, "own_scope")
 
 
@@ -95,18 +88,19 @@ def _put_newer_first(seeker: Seeker, hits: list[Hit]) -> None:
 def _compare_for_query(seeker: Seeker, hits: list[Hit]) -> None:
     """Where the wording of two notes leaves it open whether one replaces the other, the query can tell."""
     terse = [hit for hit in _notes(hits)[:COMPARED_NOTES] if len(hit.memory.content) <= COMPARED_CHARS]
-    notes = sorted(terse, key=lambda hit: hit.memory.asserted_at)
-    if len(notes) < 2 or all(hit.relevance < seeker.threshold for hit in notes):
+    if len(terse) < 2:
         return
-    similarity, lexical = _similarities(seeker, notes)
-    for old, new in combinations(notes, 2):
-        texts, alike = (old.memory.content, new.memory.content), similarity(old, new)
+    stored = features.load(seeker.db, (hit.memory.id for hit in terse), seeker.library.space)
+    for old, new in combinations(sorted(terse, key=lambda hit: hit.memory.asserted_at), 2):
+        before, after = stored[old.memory.id], stored[new.memory.id]
         if (
             old.relevance >= seeker.threshold
             and _succeeds(new.memory, old.memory, seeker.query.now)
-            and alike >= claims.NEWS_SIMILARITY
-            and claims.may_relate(lexical[old.memory.id], lexical[new.memory.id], texts[1])
-            and claims.replaces_for(seeker.query.text, *texts, alike)
+            and claims.answers_alike(seeker.query.lexical, before.lexical, after.lexical)
+            and claims.may_relate(before.lexical, after.lexical, new.memory.content)
+            and (alike := features.similarities([before, after], seeker.library.dimensions)[0][1])
+            >= claims.NEWS_SIMILARITY
+            and claims.replaces_for(seeker.query.text, old.memory.content, new.memory.content, alike)
         ):
             _outdate(seeker, hits, old, new.memory)
 
