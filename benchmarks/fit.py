@@ -32,7 +32,7 @@ THRESHOLD = 0.5
 SCAN = "keywords meaning standing_rule dated soon_after speaker first_speaker"
 CONTEXT = f"{SCAN} gives_time length reaction keywords_before keywords_around meaning_asked meaning_around"
 ORDER = {
-    "notes": """cosine query_words note_words note_stands_out keyword_mass phrases
+    "notes": """cosine bearing query_words note_words keyword_mass phrases
         standing_rule constraint pitfall errand""",
     "notes by keyword": "keywords keyword_mass phrases standing_rule errand",
     "turns": """words_nearby words_in_exchange words_in_conversation topics_nearby lopsided
@@ -42,7 +42,8 @@ ORDER = {
         dated soon_after gives_time gives_name names length length_before reaction""",
 }
 EVIDENCE = {
-    "notes": "base shelf_size query_length cosine query_words note_words familiar_words keyword_mass",
+    "notes": """base shelf_size query_length cosine bearing query_words note_words familiar_words
+        keyword_mass""",
     "notes by keyword": "base shelf_size keyword_mass coverage phrases",
     "turns": "base shelf_size query_length cosine query_words familiar_words keyword_mass names_speaker",
     "turns by keyword": "base shelf_size keyword_mass coverage phrases names_speaker",
@@ -60,7 +61,7 @@ SET_FOR_TURNS = {"order": {"own_meaning": 3.0}}
 # Without an encoder, a row that shares no word with the query has no evidence, however small its shelf.
 NO_KEYWORD = -8.0
 # Settings, chosen by the figures that this script prints: they trade what is found against what is quiet.
-MARGIN = {"notes": 2.08, "notes by keyword": 2.0, "turns": 6.0, "turns by keyword": 5.5}
+MARGIN = {"notes": 2.12, "notes by keyword": 2.0, "turns": 6.0, "turns by keyword": 5.5}
 SILENCE_WORTH = {"notes": 0.42, "notes by keyword": 1.1, "turns": 0.26, "turns by keyword": 0.6}
 RIDGE = {"notes": 0.05, "turns": 0.02}
 
@@ -185,7 +186,14 @@ def main() -> None:
     all_conversations = conversations + bursts + datasets.load_conversations(EXAMPLES / "conversations.json")
     unrelated = [text for project in projects for text in project.quiet]
 
-    on_projects = {"": partial(measure_notes, projects), ", examples": partial(measure_notes, examples)}
+    on_projects = {
+        label: partial(measure_notes, each)
+        for label, each in (
+            ("", projects),
+            (", examples", examples),
+            (", held out", datasets.load_projects(EXAMPLES / "held-out.json")),
+        )
+    }
     on_conversations = {
         label: partial(measure_turns, each, unrelated)
         for label, each in (

@@ -90,7 +90,7 @@ class Seeker:
         ranked = rank(
             shelf,
             self.query,
-            lambda ids: features.load_tokens(self.db, ids, self.library.space),
+            lambda ids: features.load_tokens(self.db, ids),
             limit,
             also=[memory_id for memory_id, cue in self.cues.items() if cue > 0],
             skip_conversation=self.conversation,

@@ -41,9 +41,9 @@ def load(db: Db, ids: Iterable[int], space: int) -> dict[int, Features]:
     return {memory_id: Features(space, lexical, vectors) for memory_id, lexical, vectors in rows}
 
 
-def load_tokens(db: Db, ids: Iterable[int], space: int) -> dict[int, bytes]:
-    sql = f"SELECT memory_id, bits FROM tokens JOIN features USING (memory_id) WHERE memory_id IN {EACH}"
-    return dict(db.execute(f"{sql} AND +space = ?", (each(ids), space)))
+def load_tokens(db: Db, ids: Iterable[int]) -> dict[int, bytes]:
+    """For rows that have a vector on their shelf. Both were saved together, and so are of one space."""
+    return dict(db.execute(f"SELECT memory_id, bits FROM tokens WHERE memory_id IN {EACH}", (each(ids),)))
 
 
 def unindexed(db: Db, space: int, limit: int) -> list[int]:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from slowaved.retrieval.associations import Expectation, table_for
 from slowaved.retrieval.encoder import Encoder, Reading, quantize, unit
 from slowaved.retrieval.timeframe import timeframe
 from slowaved.retrieval.vocabulary import (
@@ -70,6 +71,7 @@ class View(NamedTuple):
     compounds: dict[int, tuple[int, ...]]
     pairs: NDArray[np.uint32]  # Adjacent terms, sorted.
     reading: Reading | None
+    expected: Expectation | None
     asks: bool
     asks_time: bool
     asks_name: bool
@@ -128,7 +130,7 @@ def _short(text: str, encoder: Encoder | None, now: float, zone: tzinfo) -> _Par
     spans, subject = timeframe(text, now, zone)
     # In "what did we ship last week?" the time is only a date, and would draw in every note on schedules.
     only_dates = spans and _PAST_TENSE.search(subject) and terms(subject)
-    return _Parts(spans, [_view(text, subject, _read(subject if only_dates else text, encoder))], text)
+    return _Parts(spans, [_view(text, subject, subject if only_dates else text, encoder)], text)
 
 
 def _long(text: str, encoder: Encoder | None, now: float, zone: tzinfo) -> _Parts:
@@ -136,9 +138,9 @@ def _long(text: str, encoder: Encoder | None, now: float, zone: tzinfo) -> _Part
     # A date in pasted material says nothing about when the memory was made.
     asked = request or text[:LONG_PROMPT_CHARS]
     spans, subject = timeframe(asked, now, zone)
-    views = [_view(text, text, _read(gist, encoder))]
+    views = [_view(text, text, gist, encoder)]
     if request:
-        views.append(_view(request, subject, _read(request, encoder)))
+        views.append(_view(request, subject, request, encoder))
     return _Parts(spans, views, asked)
 
 
@@ -196,8 +198,10 @@ def _is_small_talk(text: str) -> bool:
     return not said.isdisjoint(COURTESIES) and said - COURTESIES <= CHATTER and not _ASKS_FOR.match(text)
 
 
-def _view(text: str, subject: str, reading: Reading | None) -> View:
-    """`subject` is the text without its time phrases."""
+def _view(text: str, subject: str, gist: str, encoder: Encoder | None) -> View:
+    """`subject` is the text without its time phrases, and `gist` what the model is to read of it."""
+    reading = _read(gist, encoder) if encoder else None
+    associations = table_for(encoder) if encoder else None
     ordered = terms(text)
     joined = compounds(text)
     about = dict.fromkeys(ordered if subject == text else terms(subject))
@@ -208,6 +212,7 @@ def _view(text: str, subject: str, reading: Reading | None) -> View:
         joined,
         np.sort(pair_keys(np.array(ordered, TERM))),
         reading,
+        associations.expect(reading.pooled) if associations and reading else None,
         bool(_QUESTION.search(text)),
         bool(_ASKS_TIME.search(text)),
         bool(_ASKS_NAME.search(text)),
@@ -215,9 +220,7 @@ def _view(text: str, subject: str, reading: Reading | None) -> View:
     )
 
 
-def _read(text: str, encoder: Encoder | None) -> Reading | None:
-    if encoder is None:
-        return None
+def _read(text: str, encoder: Encoder) -> Reading | None:
     passages = list(encoder.passages(_ends(text, MODEL_CHARS), MODEL_TOKENS))
     del passages[1 : 1 - MODEL_PASSAGES]
     readings = [encoder.read(passage) for passage in passages]

@@ -48,6 +48,14 @@ def _standard_score(values: NDArray[Any]) -> Floats:
     return score
 
 
+def _note_words(alignment: Alignment) -> Floats:
+    """How much of each note the query is about, the other way round from `query_words`."""
+    cosines, starts, counts, salience = alignment
+    nearest = np.minimum(cosines[:-1].max(0) - cosines[-1], SAME_WORD_CENTRED)
+    weight = salience / (np.arange(len(salience)) - starts.repeat(counts) + HALF_WEIGHT_POSITION)
+    return np.asarray(np.add.reduceat(nearest * weight, starts) / np.add.reduceat(weight, starts), np.float32)
+
+
 class Match:
     """One view of a query, held against one shelf: by keywords alone, or with the model's `reading` too."""
 
@@ -60,6 +68,8 @@ class Match:
             # What all of a shelf's rows share, such as the project's field, tells none of them apart.
             self._centre = shelf.vectors.mean(PRIOR_ROWS)
             gist = reading.pooled + unit(self._weights @ reading.words)
+            if (expected := self._view.expected) and not shelf.holds_turns:
+                gist += unit(expected.shares @ expected.notes)
             self._probe = quantize(gist - 2 * self._centre)[None]
 
     def scan(self) -> Columns:
@@ -184,19 +194,9 @@ class Match:
             signals["commonplace"] = vectors @ self._centre
             self._close_turns(signals, slots, nearest, np.inner(vectors - self._centre, reading.words))
         else:
-            self._close_notes(signals, alignment)
-
-    def _close_notes(self, signals: Signals, alignment: Alignment) -> None:
-        """How much of each note the query is about, the other way round from `query_words`."""
-        cosines, starts, counts, salience = alignment
-        centred = cosines[:-1] - cosines[-1]
-        position = np.arange(len(salience)) - starts.repeat(counts)
-        weight = salience / (position + HALF_WEIGHT_POSITION)
-        total = np.add.reduceat(weight, starts)
-        plain = np.minimum(centred.max(0), SAME_WORD_CENTRED)
-        rare = (centred * (self._weights / self._weights.max())[:, None]).max(0)
-        signals["note_words"] = np.add.reduceat(plain * weight, starts) / total
-        signals["note_stands_out"] = _standard_score(np.add.reduceat(rare * weight, starts) / total)
+            if self._view.expected:
+                signals["bearing"] = self._view.expected.met_by(vectors)
+            signals["note_words"] = _note_words(alignment)
 
     def _close_turns(self, signals: Signals, slots: Slots, nearest: Floats, topics: Floats) -> None:
         """A question's words are often spread over several turns, so each is also sought nearby.

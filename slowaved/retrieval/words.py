@@ -40,6 +40,9 @@ _UNDECOMPOSED = str.maketrans("øØłŁđĐı", "oOlLdDi")
 _is_unspaced = re.compile(f"[{UNSPACED}]").match
 _is_han = re.compile(f"[{_HAN}]").match
 
+# The terms of a piece's parts, that of the whole if it has several, and its traits.
+_Features = tuple[tuple[int, ...], tuple[int, ...], int]
+
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()  # A stemmer keeps its work in the object.
 
@@ -73,7 +76,7 @@ def words(text: str) -> list[str]:
 
 def terms(text: str) -> list[int]:
     """The hash of each of `words(text)`."""
-    return [_hash(word) for word in words(text)]
+    return [term for piece in pieces(text) for term in _features(piece)[0]]
 
 
 def compounds(text: str) -> dict[int, tuple[int, ...]]:
@@ -88,10 +91,7 @@ def analyze(text: str, speaker: str | None = None) -> bytes:
     ordered = terms(speaker) if speaker else []
     whole: list[int] = []
     for piece in pieces(text):
-        if len(piece) > MAX_WORD_CHARS:
-            parts, joined, trait = _features.__wrapped__(piece)
-        else:
-            parts, joined, trait = _features(piece)
+        parts, joined, trait = _features(piece)
         ordered += parts
         whole += joined
         traits |= trait
@@ -132,9 +132,12 @@ def _split(piece: str) -> list[str]:
     return [_stem(part) for part in parts if part and part not in STOP_WORDS]
 
 
+def _features(piece: str) -> _Features:
+    return (_compute.__wrapped__ if len(piece) > MAX_WORD_CHARS else _compute)(piece)
+
+
 @lru_cache(CACHED_WORDS)
-def _features(piece: str) -> tuple[tuple[int, ...], tuple[int, ...], int]:
-    """The terms of a piece's parts, that of the whole if it has several, and its traits."""
+def _compute(piece: str) -> _Features:
     plain = piece.casefold()
     whole = (_hash(_stem(plain.replace("_", ""))),) if JOINT.search(piece) else ()
     traits = Trait.TELLS_TIME * (plain in TIME_WORDS)
