@@ -99,9 +99,16 @@ CHANGES = [
     ("The warehouse is Redshift.", "We moved the warehouse from Redshift to Snowflake."),
     ("The base image is alpine.", "The base image is debian-slim, because musl broke numpy."),
     ("Orders can be cancelled after shipping.", "Orders can no longer be cancelled after shipping."),
+    ("Thumbnails are encoded as JPEG.", "Thumbnails are now served as AVIF; the JPEG encoder leaked."),
+    ("Nightly exports compress tables with gzip.", "Exports no longer use gzip; tables are sent as Parquet."),
+    ("Tracing is switched on.", "Tracing is switched off."),
     ("The scheduler does not retry failed jobs.", "The scheduler retries failed jobs."),
 ]
 BOTH_TRUE = [
+    (
+        "Spell checking is switched on in comment fields.",
+        "Spell checking is switched off in password fields.",
+    ),
     ("Run the linter before every commit", "Run the tests before every commit"),
     ("The user is allergic to peanuts", "The user is allergic to shellfish"),
     ("CI runs on Linux", "CI runs on macOS too"),

@@ -3,100 +3,17 @@
 import math
 import os
 import random
-from collections.abc import Sequence
-from datetime import UTC, datetime, tzinfo
-from functools import cache
-from pathlib import Path
+from copy import copy
+from datetime import UTC
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pytest
-from huggingface_hub import hf_hub_download
 
-from slowaved.retrieval.encoder import Encoder
+from shelves import DAY, FILLER, NOTES, NOW, UNRELATED, Memory, either_tier, encoder, with_and_without_model
+from slowaved.retrieval.associations import table_for
 from slowaved.retrieval.excerpt import excerpt
 from slowaved.retrieval.query import KEYWORD_CHARS, Query
-from slowaved.retrieval.ranking import Hit, rank
-from slowaved.retrieval.shelf import Row, Shelf
-from slowaved.retrieval.words import analyze
-
-NOW = datetime(2026, 6, 17, 12, tzinfo=UTC).timestamp()  # A Wednesday.
-DAY = 86_400
-NOTES = [
-    "Amounts are integer cents",
-    "Backups run on Friday",
-    "The mobile app is written in Kotlin",
-    "computeBackoff caps the delay at 30 seconds",
-    "Documentation is published from the gh-pages branch",
-]
-UNRELATED = [
-    "what is the capital of Peru",
-    "how do penguins keep warm",
-    "compose a sonnet about rain",
-    "vlorpt",
-]
-FILLER = "The committee met again and went over the seating plan for the summer picnic. "
-
-
-@cache
-def encoder() -> Encoder:
-    files = ("onnx/model_quantized.onnx", "tokenizer.json")
-    return Encoder(*(Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", name)) for name in files))
-
-
-class Memory:
-    """A shelf, with the texts and word records that the store would hold."""
-
-    def __init__(self, texts: Sequence[str] = (), type: str = "fact", model: bool = True) -> None:
-        self.encoder = encoder() if model else None
-        self.shelf = Shelf(encoder().dimensions if model else 0)
-        self.texts: dict[int, str] = {}
-        self.tokens: dict[int, bytes] = {}
-        for text in texts:
-            self.add(text, type)
-
-    def add(
-        self,
-        text: str,
-        type: str = "fact",
-        *,
-        speaker: str | None = None,
-        conversation: str = "c",
-        at: float = NOW - 100 * DAY,
-        expires: float | None = None,
-        embed: bool = True,
-    ) -> int:
-        id, vectors = len(self.texts) + 1, None
-        self.texts[id] = text
-        if self.encoder and embed:
-            vectors, self.tokens[id] = self.encoder.embed(text, speaker)
-        talk = conversation if type == "turn" else None
-        self.shelf.put([Row(id, type, speaker, talk, at, expires, analyze(text, speaker), vectors)])
-        return id
-
-    def hits(
-        self,
-        text: str,
-        limit: int = 10,
-        zone: tzinfo = UTC,
-        since: float | None = None,
-        until: float | None = None,
-        **options,
-    ) -> list[Hit]:
-        query = Query.parse(text, self.encoder, NOW, zone, since, until)
-        return rank(
-            self.shelf,
-            query,
-            lambda ids: {id: self.tokens[id] for id in ids if id in self.tokens},
-            limit,
-            **options,
-        )
-
-    def found(self, text: str, **options) -> list[str]:
-        return [self.texts[hit.id] for hit in self.hits(text, **options) if hit.relevance >= 0.5]
-
-
-either_tier = pytest.mark.parametrize("type", ["fact", "turn"])
-with_and_without_model = pytest.mark.parametrize("model", [True, False], ids=["model", "keywords"])
 
 
 @either_tier
@@ -180,6 +97,27 @@ def test_a_standing_rule_arrives_with_the_task_that_it_governs():
     memory = Memory([*NOTES, "The checkout page is rendered on the server"])
     memory.add("Never log card numbers", "constraint")
     assert "Never log card numbers" in memory.found("add debug logging to checkout")
+
+
+@pytest.mark.parametrize(
+    ("task", "rule"),
+    [
+        ("add a page that lists the open bookings", "Each query is limited to the caller's tenant"),
+        ("drop the fax column from contacts", "Migrations must work with the previous release still running"),
+    ],
+)
+def test_a_rule_comes_first_though_it_shares_no_word_with_the_task(task, rule):
+    memory = Memory(NOTES)
+    for text in (rule, "Sign every release tag", "Keep functions under forty lines"):
+        memory.add(text, "constraint")
+    assert memory.hits(task)[0].id == len(NOTES) + 1
+
+
+def test_the_associations_are_kept_from_another_model():
+    other = copy(encoder())
+    other._offset = np.ones(other.dimensions, np.float32)
+    assert table_for(other) is None
+    assert table_for(encoder())
 
 
 def test_a_symptom_finds_its_lesson():

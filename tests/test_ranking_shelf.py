@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from shelves import FILLER, NOTES, NOW, Memory, encoder
 from slowaved.retrieval.query import Query
 from slowaved.retrieval.ranking import rank
 from slowaved.retrieval.shelf import Row, Shelf
 from slowaved.retrieval.words import analyze
-from test_ranking import FILLER, NOTES, NOW, Memory, encoder
 
 TEXTS = [*NOTES, "When do backups run?", "", FILLER * 12 + "Backups go to tape."]
 embed = cache(lambda text: encoder().embed(text))

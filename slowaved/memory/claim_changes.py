@@ -149,8 +149,12 @@ def _fills_role(old: Statement, new: Statement) -> bool:
 
 def _announces_other_value(old: Statement, new: Statement) -> bool:
     """Whether `new` speaks of a change, to the thing that `old` is about, and leaves some of `old` behind."""
-    if not new.announces_change or not _drops_something(old, new):
+    # What is left behind may come up again in the reason: "now ZPL; the PDF renderer is broken".
+    head = _without_reason(new)
+    if not new.announces_change or not _drops_something(old, head if head.announces_change else new):
         return False
+    if new.subject and new.subject <= old.words and _flips(old, new):
+        return True
     topic = (old.subject or old.words) - stemmed(english.CARRIERS)
     if new.subject and old.subject and new.subject.isdisjoint(old.content):
         return share(old.words, new.words) > 0.5
@@ -164,7 +168,6 @@ def _drops_something(old: Statement, new: Statement) -> bool:
     if old.numbers and old.numbers == new.numbers and old.negations == new.negations:
         return bool(left_out & old.exact)
     # "From Formik to Zod" and "Zod replaced Formik" still name the value that they leave.
-
     takes_away = any(term.kind is Kind.CHANGE and term.key != "now" for term in new.terms)
     return bool(left_out or _flips(old, new) or (takes_away and not old.announces_change))
 
@@ -203,9 +206,11 @@ def _differs_in_one_value(old: Statement, new: Statement) -> bool:
     if _quantity_differs(old, new) or _flips(old, new):
         narrows = _conditions(new) & come or any(come & stemmed(family) for family in english.FAMILIES)
         return not swaps and not narrows and len(gone) <= len(old.words & new.words) / 2
+    marks = qualifications(old), qualifications(new)
     if not gone and not come:
-        marks = qualifications(old), qualifications(new)
         return bool(marks[0] - marks[1] and marks[1] - marks[0]) or roles_differ(old, new)
+    if marks[0] ^ marks[1] >= {"on", "off"}:
+        return False
     # Another verb with another object, or a number of another kind, is another fact about the subject.
     left, brought = set(old.content) - set(new.content), set(new.content) - set(old.content)
     is_other_fact = old.words & new.words <= old.subject and len(left) > 1 and len(come) > 1

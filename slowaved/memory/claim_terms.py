@@ -212,6 +212,8 @@ def _join(terms: Iterable[Term]) -> list[Term]:
             joined.append(term._replace(kind=Kind.LABEL))
         elif last.key == "on" and term.kind is Kind.BREAK:
             joined[-1:] = [last._replace(kind=Kind.MARK), term]  # "The flag is on."
+        elif last.key == "switched" and word in ("on", "off"):
+            joined[-1] = Term(word, Kind.MARK, word)  # A state, and no news of a change.
         elif f"{last.spelling.lower()}+{word}" in english.CHANGE_PHRASES:
             joined[-1:] = [Term(word, Kind.CHANGE, word), *([last] if last.kind is Kind.NEGATION else [])]
         else:
