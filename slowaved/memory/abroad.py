@@ -9,13 +9,11 @@ from slowaved.memory.precedence import SAME_SUBJECT
 from slowaved.memory.seeking import Seeker
 from slowaved.retrieval import features
 from slowaved.retrieval.library import EVERY_SCOPE
-from slowaved.store import rows
 from slowaved.store.rows import Memory
 
 PENALTY = 0.85
 SPARE_CLIMBED = 20  # Ranked beyond the cap, so that what this scope may not see leaves room for what it may.
 RANKED_SCOPES = 8  # At least. Of many scopes, only those with the nearest text are ranked in full.
-SUBJECT_CANDIDATES = 6
 
 
 def hits(seeker: Seeker) -> list[Hit]:
@@ -40,7 +38,7 @@ def _by_mode(seeker: Seeker) -> list[Hit]:
             found += [
                 hit
                 for other in _nearest(seeker, tier, others)
-                for hit in seeker.rank(tier, other, seeker.cap)
+                for hit in seeker.rank_tier(tier, other, seeker.cap)
             ]
     return found
 
@@ -86,5 +84,4 @@ def _knows_subject(seeker: Seeker, foreign: Memory) -> bool:
     stored = features.load(seeker.db, [foreign.id], library.space)[foreign.id]
     vector = stored.vectors and stored.vectors[: library.dimensions]
     subject = replace(seeker.timeless, lexical=stored.lexical, vector=vector)
-    near = library.shelf(seeker.db, "daily", seeker.scope).nearest(subject, SAME_SUBJECT, SUBJECT_CANDIDATES)
-    return any(note.type != "outcome" for note in rows.by_id(seeker.db, dict(near)).values())
+    return bool(library.shelf(seeker.db, "daily", seeker.scope).nearest(subject, SAME_SUBJECT, 1))

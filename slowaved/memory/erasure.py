@@ -9,6 +9,7 @@ from slowave_client.errors import StorageError
 from slowaved.memory import browsing, claims, refs, retirement
 from slowaved.memory.core import Call, Core, Reply
 from slowaved.memory.fields import Name
+from slowaved.retrieval.library import SHELVES_OF_TIER
 from slowaved.retrieval.words import analyze
 from slowaved.store import rows
 from slowaved.store.rows import EACH, UNEXPIRED, Db, Memory, column, each
@@ -65,7 +66,7 @@ def _targets(db: Db, ref: str, now: float) -> list[Memory]:
 def _repeating(core: Core, db: Db, scope: str, texts: list[str]) -> list[Memory]:
     """The memories of the scope that say one of these texts again."""
     core.library.use(core.models.current)
-    shelves = [core.library.shelf(db, tier, scope) for tier in ("session", "daily", "procedural")]
+    shelves = [core.library.shelf(db, kind, scope) for kinds in SHELVES_OF_TIER.values() for kind in kinds]
     found: dict[int, Memory] = {}
     for text in texts:
         lexical = analyze(text)

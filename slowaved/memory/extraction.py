@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from slowaved.memory import entity_words as english
 from slowaved.memory.claim_terms import composed
-from slowaved.retrieval.words import STOP_WORDS, UNSPACED
+from slowaved.retrieval.unspaced import UNSPACED
+from slowaved.retrieval.words import STOP_WORDS
 
 MAX_ENTITIES = 32
 MAX_RELATIONS = 64

@@ -112,7 +112,6 @@ def lookalikes(
         (other, value)
         for each, value in alike.items()
         if (other := found.get(each))
-        and other.type != "outcome"
         and claims.may_relate(
             own.lexical, shelf.lexical[shelf.slot_of[each]], max(note, other, key=by_age).content
         )

@@ -120,11 +120,11 @@ def _outdate(seeker: Seeker, hits: list[Hit], old: Hit, new: Memory) -> Hit | No
 
 
 def _mark_repeating_turns(seeker: Seeker, hits: list[Hit]) -> None:
-    """A turn that repeats a superseded note is as outdated as that note."""
+    """A turn or a task's outcome that repeats a superseded note is as outdated as that note."""
     turns = [
         hit
         for hit in hits
-        if hit.memory.tier == "session" and not hit.dropped and hit.relevance >= seeker.threshold
+        if hit.memory.type in ("turn", "outcome") and not hit.dropped and hit.relevance >= seeker.threshold
     ]
     if not turns or not len(superseded := seeker.library.shelf(seeker.db, "superseded", seeker.scope)):
         return

@@ -25,6 +25,7 @@ from slowaved.retrieval.query import Query
 from slowaved.store.rows import Memory
 
 MAX_PROCEDURES = 3
+MAX_OUTCOMES = 3  # A task that is done every day would fill the cap. A question about a time wants them all.
 MAX_INJECTED_TURNS = 4  # Nobody asked for what a hook adds to a prompt, and raw turns are the least of it.
 SPARE_HITS = 6  # Ranked beyond the cap, to stand in for those that feedback or a duplicate removes.
 _BEYOND_CAP = "beyond the cap"
@@ -158,7 +159,7 @@ def _gather(seeker: Seeker) -> list[Hit]:
         hit
         for tier in ("daily", "procedural", "session")
         if getattr(seeker.tiers, tier)
-        for hit in seeker.rank(tier, seeker.scope, seeker.cap + SPARE_HITS)
+        for hit in seeker.rank_tier(tier, seeker.scope, seeker.cap + SPARE_HITS)
     ]
     if seeker.mode == "debug" and seeker.tiers.daily:
         for hit in seeker.rank("superseded", seeker.scope, seeker.cap):
@@ -174,11 +175,12 @@ def _gather(seeker: Seeker) -> list[Hit]:
 
 def _select(seeker: Seeker, hits: list[Hit]) -> list[Hit]:
     kept: list[Hit] = []
-    room = Counter(
-        daily=seeker.cap,
-        procedural=MAX_PROCEDURES,
-        session=MAX_INJECTED_TURNS if seeker.conversation else seeker.cap,
-    )
+    room = {  # By type, for those that have a limit of their own.
+        "procedure": MAX_PROCEDURES,
+        "outcome": seeker.cap if seeker.query.is_timed else MAX_OUTCOMES,
+        "turn": MAX_INJECTED_TURNS if seeker.conversation else seeker.cap,
+    }
+    taken: Counter[str] = Counter()
     for hit in hits:
         if hit.dropped:
             continue
@@ -186,9 +188,9 @@ def _select(seeker: Seeker, hits: list[Hit]) -> list[Hit]:
             hit.dropped = f"below the threshold of {seeker.threshold:g}"
         elif hit.memory.id in seeker.given:
             hit.dropped = "already given to this conversation"
-        elif len(kept) == seeker.cap or not room[hit.memory.tier]:
+        elif len(kept) == seeker.cap or taken[hit.memory.type] == room.get(hit.memory.type):
             hit.dropped = _BEYOND_CAP
         else:
-            room[hit.memory.tier] -= 1
+            taken[hit.memory.type] += 1
             kept.append(hit)
     return kept

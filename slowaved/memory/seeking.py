@@ -8,7 +8,7 @@ from slowaved.memory.fields import Mode
 from slowaved.memory.hits import Hit
 from slowaved.memory.settings import Tiers
 from slowaved.retrieval import features
-from slowaved.retrieval.library import Library
+from slowaved.retrieval.library import SHELVES_OF_TIER, Library
 from slowaved.retrieval.query import Query
 from slowaved.retrieval.ranking import rank
 from slowaved.store import rows
@@ -18,6 +18,7 @@ from slowaved.store.rows import Db, Memory
 CUE_FLOOR, CUE_CERTAIN, CUES = 0.5, 0.72, 64
 ROUNDING = 0.02  # Of the cosine of two int8 vectors.
 USED_LIFT = 0.55  # Of the way to 1. Enough for a memory that a like task used to pass 0.5 on that alone.
+OUTCOME_STANDING = -1.0  # What was done once yields to a note with the same evidence.
 # Room for strength to matter. What scores lower than this under the threshold is not even read.
 READ_MARGIN = 0.25
 
@@ -83,6 +84,9 @@ class Seeker:
         in_window = (since is None or time >= since) and (until is None or time <= until)
         return in_window and self.cues.get(memory.id) != -1
 
+    def rank_tier(self, tier: str, scope: str, limit: int) -> list[Hit]:
+        return [hit for kind in SHELVES_OF_TIER[tier] for hit in self.rank(kind, scope, limit)]
+
     def rank(self, kind: str, scope: str, limit: int) -> list[Hit]:
         shelf = self.library.shelf(self.db, kind, scope)
         if not len(shelf):
@@ -109,10 +113,12 @@ class Seeker:
             hit.stretch("record", procedures.standing(self.db, hit.memory, self.query.now))
         else:
             hit.shift("strength", hit.memory.strength - 1)
+        if hit.memory.type == "outcome":
+            hit.stretch("outcome", OUTCOME_STANDING)
         cue = self.cues.get(hit.memory.id, 0)
         if cue > 0:
             hit.set("used_before", hit.relevance + (1 - hit.relevance) * USED_LIFT * cue**2)
         elif cue == -1:
             hit.dropped = "marked irrelevant for a query like this one"
         else:
-            hit.shift("irrelevant_before", cue)
+            hit.set("irrelevant_before", hit.relevance * (1 - cue**2))

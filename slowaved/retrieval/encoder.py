@@ -15,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from slowaved.retrieval.words import CACHED_WORDS, JOINT, MAX_WORD_CHARS, UNSPACED, terms
+from slowaved.retrieval.unspaced import UNSPACED
+from slowaved.retrieval.words import CACHED_WORDS, JOINT, MAX_WORD_CHARS, terms
 
 # No component of a unit vector of this width comes near 127 / 256, so next to nothing is clipped.
 UNIT = 256.0

@@ -26,7 +26,11 @@ class _Kind(NamedTuple):
 
 _KINDS = {
     "session": _Kind("memories", "scope = :scope AND tier = 'session' AND status = 'active'"),
-    "daily": _Kind("memories", "scope = :scope AND tier = 'daily' AND status = 'active'"),
+    "daily": _Kind(
+        "memories", "scope = :scope AND tier = 'daily' AND type <> 'outcome' AND status = 'active'"
+    ),
+    # An outcome repeats its task, and so on one shelf it would outdo every note that the task needs.
+    "outcomes": _Kind("memories", "scope = :scope AND type = 'outcome' AND status = 'active'"),
     "procedural": _Kind("memories", "scope = :scope AND tier = 'procedural' AND status = 'active'"),
     "superseded": _Kind(
         "memories", "scope = :scope AND (status = 'retired' OR outdated_by IS NOT NULL) AND +tier = 'daily'"
@@ -42,6 +46,7 @@ _KINDS = {
     ),
     "used": _Kind("memories", "uses > 0 AND tier = 'daily' AND status = 'active'"),
 }
+SHELVES_OF_TIER = {"daily": ("daily", "outcomes"), "procedural": ("procedural",), "session": ("session",)}
 _SOURCES = {
     "memories": "SELECT memories.id, type, speaker, conversation, occurred_at, expires_at, lexical,"
     " iif(space = :space, vectors) FROM {ids} memories CROSS JOIN features ON memory_id = memories.id",

@@ -47,6 +47,15 @@ _ENQUIRY = re.compile(
     rf"|.*{_INTERROGATIVE.pattern}|(?!\W*(?:can|could|will|would|please)\b).*[?？]",
     re.IGNORECASE | re.DOTALL,
 )
+# "What did we do today?" wants the day's memories, and "how are you today?" does not.
+_RECAP = re.compile(
+    rf"\b(?:what|anything|everything)\b.*(?:{_PAST_TENSE.pattern}|\b(?:have|has|new|done)\b)"
+    r"|\b(?:recap|summar|overview|catch|report|progress|update|note|decision|change|memor|show|list)",
+    re.IGNORECASE,
+)
+_GREETING = re.compile(
+    r"\b(?:see you|how are you|how.s it going|for today|not today|call it a day)\b", re.IGNORECASE
+)
 _QUESTION = re.compile(r"[?？]|^\W*(?:how|what|why|where|when|which|who|is|are|does|did)\b", re.IGNORECASE)
 _ASKS_TIME = re.compile(
     r"^\W*(?:when|how long)\b|\b(?:what|which) (?:year|month|date|day|time)\b", re.IGNORECASE
@@ -81,7 +90,7 @@ class View(NamedTuple):
 class _Parts(NamedTuple):
     spans: list[tuple[float, float]]
     views: list[View]
-    asked: str  # The words that say what is wanted.
+    asked: str  # The words that say what is wanted, without time phrases.
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +107,10 @@ class Query:
     recollects: bool  # It names a time and no subject: "what did we do yesterday?"
     types: frozenset[str]  # It names these types of note and no subject: "any open questions?"
 
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.spans) or self.since is not None or self.until is not None
+
     @classmethod
     def parse(
         cls,
@@ -113,8 +126,8 @@ class Query:
         whole = views[0]
         subject = whole.terms[: whole.required]
         vector = quantize(whole.reading.pooled).tobytes() if whole.reading else None
-        timed = bool(spans) or since is not None or until is not None
-        recollects = timed and _RECOLLECTION.issuperset(subject)
+        looks_back = bool(spans) and (not pieces(asked) or bool(_RECAP.search(asked)))
+        recollects = (looks_back or (since, until) != (None, None)) and _RECOLLECTION.issuperset(subject)
         enquires = _ENQUIRY.match(asked)
         if not (recollects or enquires or len(subject) == 1):
             # In "ship the fix today" the time is a deadline. One that is over can only be a memory's.
@@ -130,7 +143,7 @@ def _short(text: str, encoder: Encoder | None, now: float, zone: tzinfo) -> _Par
     spans, subject = timeframe(text, now, zone)
     # In "what did we ship last week?" the time is only a date, and would draw in every note on schedules.
     only_dates = spans and _PAST_TENSE.search(subject) and terms(subject)
-    return _Parts(spans, [_view(text, subject, subject if only_dates else text, encoder)], text)
+    return _Parts(spans, [_view(text, subject, subject if only_dates else text, encoder)], subject)
 
 
 def _long(text: str, encoder: Encoder | None, now: float, zone: tzinfo) -> _Parts:
@@ -141,7 +154,7 @@ def _long(text: str, encoder: Encoder | None, now: float, zone: tzinfo) -> _Part
     views = [_view(text, text, gist, encoder)]
     if request:
         views.append(_view(request, subject, request, encoder))
-    return _Parts(spans, views, asked)
+    return _Parts(spans, views, subject)
 
 
 def _ends(text: str, chars: int) -> str:
@@ -195,7 +208,8 @@ def _is_small_talk(text: str) -> bool:
     if len(text) > SMALL_TALK_CHARS:
         return False
     said = {piece.casefold() for piece in pieces(text)} - STOP_WORDS
-    return not said.isdisjoint(COURTESIES) and said - COURTESIES <= CHATTER and not _ASKS_FOR.match(text)
+    is_courteous = not said.isdisjoint(COURTESIES) or bool(_GREETING.search(text))
+    return is_courteous and said - COURTESIES <= CHATTER and not _ASKS_FOR.match(text)
 
 
 def _view(text: str, subject: str, gist: str, encoder: Encoder | None) -> View:

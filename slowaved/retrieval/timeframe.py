@@ -55,8 +55,8 @@ def timeframe(text: str, now: float, zone: tzinfo) -> Timeframe:
     if not found or len(found) > MAX_PHRASES:
         return Timeframe([], text)
     today = datetime.fromtimestamp(now, zone).date()
-    spans = []
-    for phrase in found:
+    spans: list[tuple[float, float]] = []
+    for earlier, phrase in zip((None, *found), found, strict=False):
         try:
             days = _days(phrase, today)
             side = (phrase["side"] or "").lower()
@@ -64,10 +64,19 @@ def timeframe(text: str, now: float, zone: tzinfo) -> Timeframe:
                 days = [(days[0][0] - timedelta(_UNIT_DAYS["month"]), days[0][0])]
             elif side:
                 days = [(days[0][0], today + timedelta(1))]
+            elif earlier and _is_range(text, earlier, phrase):
+                days = [(min(_days(earlier, today)[0][0], days[0][0]), days[0][1])]
             spans += [(_midnight(first, zone), _midnight(end, zone)) for first, end in days]
         except (ValueError, OverflowError):
             continue  # "31 February" names no day.
     return Timeframe(spans, _PHRASE.sub(" ", text) if spans else text)
+
+
+def _is_range(text: str, first: re.Match[str], last: re.Match[str]) -> bool:
+    link = text[first.end() : last.start()].strip().lower()
+    return link in ("to", "until", "through") or (
+        link == "and" and text[: first.start()].lower().endswith("between ")
+    )
 
 
 def _midnight(day: date, zone: tzinfo) -> float:

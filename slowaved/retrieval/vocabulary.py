@@ -33,6 +33,7 @@ CHATTER = _listed("""
     work working done fixed solved helped help helps helpful lot job sounds looks seems makes sense go going
     keep carry now right well trick see later tomorrow today day night let never mind bunch indeed exactly
     needed wanted like charm way one worries problem understood still try stop wait oh ah hmm everything hello
+    call
 """)
 
 # A turn made of these words and stop words alone only reacts to another. "Yes" can be an answer, so it is none.
@@ -46,7 +47,8 @@ RECOLLECTION = _listed("""
     happen happened happening work worked working done discuss discussed talk talked say said tell told
     learn learned learnt decide decided decision decisions note notes noted remember remembered memory
     memories store stored save saved show list summarize summarise summary recap remind new change changed
-    changes everything things go going went up log logged write wrote record recorded
+    changes everything things go going went up log logged write wrote record recorded give get accomplish finish
+    complete achieve ship make progress catch overview status report update project repo team far
 """)
 
 # A question made of one of these and the words below asks for the notes of a type: "what are my preferences?"

@@ -15,6 +15,7 @@ import numpy as np
 import Stemmer
 from numpy.typing import NDArray
 
+from slowaved.retrieval.unspaced import UNSPACED, grams, is_unspaced
 from slowaved.retrieval.vocabulary import IRREGULAR, TIME_WORDS
 from slowaved.retrieval.vocabulary import STOP_WORDS as STOP_WORDS
 
@@ -24,9 +25,6 @@ MAX_WORD_CHARS = 64
 CACHED_WORDS = 16_384
 
 _PAIR_MIX = np.uint32(0x9E3779B1)
-_HAN = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f"
-# Thai, Lao, Myanmar, Khmer and kana have no spaces; Hangul glues particles to its words.
-UNSPACED = f"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\uac00-\ud7af{_HAN}"
 # `\w` leaves out the vowel signs of Indic scripts. The suffixes keep `F#` and `C++` apart from `F` and `C`.
 _PIECE = re.compile(rf"[{UNSPACED}]+|(?:[^\W{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+(?:(?:#|\+\+)(?!\w))?")
 _ASCII_PIECE = re.compile(r"\w+(?:(?:#|\+\+)(?!\w))?", re.ASCII)
@@ -37,8 +35,6 @@ JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})|_+")
 _NAME = re.compile(r" [a-z]++ (?:[A-Z][A-Za-z]|[\"“]\w)")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
 _UNDECOMPOSED = str.maketrans("øØłŁđĐı", "oOlLdDi")
-_is_unspaced = re.compile(f"[{UNSPACED}]").match
-_is_han = re.compile(f"[{_HAN}]").match
 
 # The terms of a piece's parts, that of the whole if it has several, and its traits.
 _Features = tuple[tuple[int, ...], tuple[int, ...], int]
@@ -124,10 +120,8 @@ def _stem(word: str) -> str:
 
 
 def _split(piece: str) -> list[str]:
-    if _is_unspaced(piece):
-        # Without a dictionary, overlapping pairs stand in for words. One Han character is often a word too.
-        pairs = [piece[at : at + 2] for at in range(len(piece) - 1)]
-        return pairs + [char for char in piece if _is_han(char) or not pairs]
+    if is_unspaced(piece):
+        return grams(piece)
     parts = (part.casefold() for part in JOINT.split(piece))
     return [_stem(part) for part in parts if part and part not in STOP_WORDS]
 

@@ -72,6 +72,7 @@ CREATE INDEX memories_by_conversation ON memories (conversation) WHERE conversat
 CREATE INDEX memories_by_replacement ON memories (replaced_by) WHERE replaced_by IS NOT NULL;
 CREATE INDEX memories_by_successor ON memories (outdated_by) WHERE outdated_by IS NOT NULL;
 CREATE INDEX memories_superseded ON memories (scope) WHERE status = 'retired' OR outdated_by IS NOT NULL;
+CREATE INDEX memories_outcomes ON memories (scope) WHERE type = 'outcome';
 CREATE INDEX memories_climbed ON memories (id) WHERE stage > 0;
 CREATE INDEX memories_used ON memories (id) WHERE uses > 0;
 CREATE INDEX memories_of_profile ON memories (id) WHERE tier = 'profile';
