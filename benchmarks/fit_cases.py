@@ -170,8 +170,10 @@ def turn_cases(
     for project in projects:
         said = as_turns(project.notes)
         whole = stock(said)
+        # Most prompts there are about code too, but about other code.
+        elsewhere = [task.text for other in projects if other is not project for task in other.tasks]
         prompts = [(task.text, task.wanted) for task in project.tasks] + [
-            (text, frozenset()) for text in project.quiet
+            (text, frozenset()) for text in project.quiet + random.Random(project.scope).sample(elsewhere, 40)
         ]
         silence += [Case(project.scope, whole, text, dict.fromkeys(wanted, 1)) for text, wanted in prompts]
         silence += small_shelves(project.scope, said, prompts)

@@ -101,10 +101,16 @@ CHANGES = [
     ("Orders can be cancelled after shipping.", "Orders can no longer be cancelled after shipping."),
     ("Thumbnails are encoded as JPEG.", "Thumbnails are now served as AVIF; the JPEG encoder leaked."),
     ("Nightly exports compress tables with gzip.", "Exports no longer use gzip; tables are sent as Parquet."),
+    ("Tom is our CTO", "Maria is our CTO"),
+    ("The on-call lead is Anna", "The on-call lead is Ben"),
+    ("The deadline is March 3", "The deadline is April 14"),
     ("Tracing is switched on.", "Tracing is switched off."),
     ("The scheduler does not retry failed jobs.", "The scheduler retries failed jobs."),
 ]
 BOTH_TRUE = [
+    ("Alice is a maintainer of the SDK", "Bob is a maintainer of the SDK"),
+    ("Acme is our customer", "Globex is our customer"),
+    ("We had 3 outages in March", "We had 5 outages in April"),
     (
         "Spell checking is switched on in comment fields.",
         "Spell checking is switched off in password fields.",

@@ -112,6 +112,13 @@ def test_a_scope_with_its_own_view_keeps_it_first(world, memory):
     assert contents(memory.search(TASK, scope="project:new")) == [own, CONVENTION]
 
 
+def test_a_local_answer_in_other_words_comes_before_a_foreign_one(memory):
+    memory.remember("Indent with four spaces", scope="project:other")
+    memory.remember("We use tabs in this repo")
+    found = memory.search("should I indent with tabs or spaces?", mode="broad")
+    assert contents(found) == ["We use tabs in this repo", "Indent with four spaces"]
+
+
 @pytest.mark.parametrize("assessment", ["irrelevant", "stale"])
 def test_being_turned_down_abroad_demotes_but_does_not_retire(world, memory, assessment):
     note = prove(world, projects(4), 6)

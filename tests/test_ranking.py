@@ -5,12 +5,11 @@ import os
 import random
 from copy import copy
 from datetime import UTC
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
 
-from shelves import DAY, FILLER, NOTES, NOW, UNRELATED, Memory, either_tier, encoder, with_and_without_model
+from shelves import FILLER, NOTES, NOW, UNRELATED, Memory, either_tier, encoder, with_and_without_model
 from slowaved.retrieval.associations import table_for
 from slowaved.retrieval.excerpt import excerpt
 from slowaved.retrieval.query import KEYWORD_CHARS, Query
@@ -75,6 +74,20 @@ def test_words_find_their_entry(text, query, model, type):
 
 def test_texts_in_a_script_that_the_model_lacks_are_not_all_alike():
     assert Memory(["仓库的备份每周五运行", "会议室在三楼"]).found("今天天气怎么样") == []
+
+
+@pytest.mark.parametrize(
+    ("note", "question", "thanks"),
+    [
+        ("로그는 30일 동안 보관합니다", "로그 보관 기간이 어떻게 돼?", "감사합니다"),
+        ("ログは三十日間保存されています", "ログはどうやって保存しますか", "ありがとうございます"),
+        ("我们的日志可以保留三十天", "日志保留多少天？", "谢谢，可以了"),
+    ],
+)
+def test_unspaced_text_matches_by_its_words_and_not_its_grammar(note, question, thanks):
+    memory = Memory([note, *(f"Worker {number} has a list of hosts" for number in range(100))])
+    assert memory.found(question) == [note]
+    assert Memory([note]).found(thanks) == []
 
 
 @with_and_without_model
@@ -212,60 +225,13 @@ def test_an_excerpt_of_unpunctuated_text_fits(size):
     assert size < 80 or "needle" in text[start:end]
 
 
-@either_tier
 @with_and_without_model
-def test_a_time_phrase_chooses_between_equals(model, type):
-    memory = Memory(NOTES, type, model)
-    for name, days in (("Redis", 95), ("Memcached", 7), ("Valkey", 0)):
-        memory.add(f"We moved the cache to {name}", type, conversation=name, at=NOW - days * DAY)
-    assert "Redis" in memory.found("where did we move the cache in March?")[0]
-    assert "Memcached" in memory.found("where did we move the cache last week?")[0]
-    assert "Valkey" in memory.found("where did we move the cache today?")[0]
-    assert memory.found("what happened last week?") == ["We moved the cache to Memcached"]
-    assert memory.found("how are the penguins today?") == []
-
-
-@with_and_without_model
-@pytest.mark.parametrize("others", [[], NOTES], ids=["alone", "among others"])
-def test_a_question_about_a_time_puts_its_notes_first(others, model):
-    memory = Memory(others, model=model)
-    for name, days in (("invoice", 0), ("search", 1), ("mail", 7)):
-        memory.add(f"Deployed the {name} service", at=NOW - days * DAY)
-    memory.add("Bought a new keyboard", at=NOW)
-    assert "invoice" in memory.found("what was deployed today?")[0]
-    assert "search" in memory.found("deployments yesterday")[0]
-    assert "mail" in memory.found("show me what we deployed last week")[0]
-    assert "Bought a new keyboard" not in memory.found("what was deployed today?")
-
-
-def test_a_mention_of_a_time_does_not_push_out_an_older_note():
-    memory = Memory(NOTES)
-    rule = "Never ship a fix without a regression test"
-    memory.add(rule, "constraint")
-    memory.add("The fix for the login page is in review", at=NOW)
-    memory.add("Shipped a fix for the avatar upload", at=NOW - DAY)
-    assert memory.found("ship the fix today")[0] == rule
-    assert rule in memory.found("ship the fix from yesterday")
-
-
-@with_and_without_model
-def test_a_question_about_a_type_finds_the_notes_of_that_type(model):
-    memory = Memory([f"Worker {number} has a list of hosts" for number in range(50)], model=model)
-    memory.add("Renew the certificate", "task")
-    memory.add("Tabs, not spaces", "preference")
-    assert memory.found("what is on my todo list?")[0] == "Renew the certificate"
-    assert memory.found("list my preferences")[0] == "Tabs, not spaces"
-    assert "Renew the certificate" not in memory.found("which tasks does the scheduler run?")
-
-
-def test_today_is_the_callers():
-    memory = Memory()
-    auckland = ZoneInfo("Pacific/Auckland")  # It is midnight there at `NOW`.
-    memory.add("Swapped the fuse", at=NOW - 1200)
-    memory.add("Painted the shed", at=NOW + 1200)
-    assert memory.found("what did I do today", zone=auckland) == ["Painted the shed"]
-    assert memory.found("what did I do yesterday", zone=auckland) == ["Swapped the fuse"]
-    assert len(memory.found("what did I do today")) == 2
+def test_turns_are_found_neither_by_other_code_nor_by_their_role(model):
+    memory = Memory(model=model)
+    memory.add("The login page has a typo in the heading", "turn", speaker="user")
+    memory.add("Fixed the heading in templates/login.html", "turn", speaker="assistant")
+    memory.add("Let's bump the version and tag the release", "turn", speaker="user")
+    assert memory.found("why is the docker build slow") == memory.found("assistant") == []
 
 
 def test_filters_hide_rows_even_from_also():

@@ -172,6 +172,23 @@ def test_unused_and_unhelpful_memories_sink_but_are_still_found(world, memory):
     assert ids(memory.search("what colour is the logo?")) == [idle]
 
 
+def test_outcomes_do_not_push_out_the_rule_of_their_task(memory):
+    rule, task = "Never log card numbers", "add debug logging to checkout"
+    memory.remember(rule, type="constraint")
+    for attempt in range(6):
+        finish(memory, task, outcome_summary=f"Added debug lines to checkout step {attempt}")
+    assert [hit["type"] for hit in memory.activate(task)["memories"]] == ["constraint"] + ["outcome"] * 3
+    assert len(memory.search("what did we do today?")["memories"]) == 7
+
+
+def test_an_outcome_that_repeats_a_superseded_note_is_marked(memory):
+    old = memory.remember("The project uses Node 18")["memory_id"]
+    finish(memory, "which node version do we use", outcome_summary="The project uses Node 18")
+    new = memory.remember("We upgraded to Node 22", supersedes=[old])["memory_id"]
+    first, second = memory.search("which node version do we use")["memories"]
+    assert (first["memory_id"], second["possibly_outdated"], second["newer"]) == (new, True, new)
+
+
 def test_an_outcome_becomes_a_dated_note(memory):
     done = finish(memory, "Migrate the invoices table", outcome_summary="Backfill took 40 seconds on staging")
     assert done["feedback_status"] == "complete"

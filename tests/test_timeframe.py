@@ -55,6 +55,12 @@ def test_a_month_without_a_year_reaches_earlier_years():
     assert ("2023-03-01", "2023-04-01") in days("in March")
 
 
+@pytest.mark.parametrize("text", ["between March 10 and March 15", "from 10 March to 15 March"])
+def test_two_dates_can_bound_a_range(text):
+    assert ("2026-03-10", "2026-03-16") in days(text)
+    assert ("2026-03-10", "2026-03-16") not in days("on March 10 and March 15")
+
+
 def test_a_pasted_log_names_no_time():
     assert days(" ".join(f"2026-06-0{day} failed" for day in range(1, 6))) == []
 

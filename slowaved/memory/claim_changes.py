@@ -36,12 +36,15 @@ MIN_ANNOUNCED_SHARE = 0.3
 MAX_VALUE_TERMS = 3
 
 _ADDS = re.compile(r"\b(?:also|additionally|in addition)\b|\b(?:too|as well)(?:[.,;!]|$)", re.IGNORECASE)
+_TITLE = re.compile(r"(\S++(?: \S+)??) is (?:now )?(an?|the|our) ([\w -]{1,60})\.?", re.IGNORECASE)
 
 
 def changed(old: str, new: str, similarity: float) -> bool:
     """Whether `new` probably gives another value for what `old` states."""
     if similarity < MIN_CHANGED_SIMILARITY or _ADDS.search(new, endpos=MAX_CLAIM_CHARS):
         return False
+    if (handed_over := _hands_over(old, new)) is not None:
+        return handed_over
     before, after = opening(old), opening(new)
     return not _about_other_things(before, after) and _gives_other_value(before, after, similarity)
 
@@ -50,6 +53,8 @@ def replaces_for(query: str, old: str, new: str, similarity: float) -> bool:
     """Whether the later of two hits should come first, and the earlier be marked as possibly outdated."""
     if similarity < MIN_CHANGED_SIMILARITY or _ADDS.search(new, endpos=MAX_CLAIM_CHARS):
         return False
+    if (handed_over := _hands_over(old, new)) is not None:
+        return handed_over
     before, after = opening(old), opening(new)
     if _about_other_things(before, after):
         return False
@@ -80,6 +85,16 @@ def asks_for_older(query: str, old: str, new: str) -> bool:
     is_clear = after.announces_change or _quantity_differs(before, after) or _flips(before, after)
     named = opening(query).words & (before.words - after.words - stemmed(english.LIGHT_WORDS))
     return bool(named) and not is_clear
+
+
+def _hands_over(old: str, new: str) -> bool | None:
+    """Of two who bear one title, whether only one can: "our CTO", and not "a maintainer". Else None."""
+    if not (first := _TITLE.fullmatch(old)) or not (second := _TITLE.fullmatch(new)):
+        return None
+    (one, _, title), (other, article, same) = (map(str.lower, found.groups()) for found in (first, second))
+    if title != same or one == other:
+        return None
+    return article in ("the", "our") and title.rpartition(" ")[2] not in english.COMMON_TITLES
 
 
 def _gives_other_value(old: Statement, new: Statement, similarity: float) -> bool:
@@ -194,9 +209,21 @@ def _quantity_differs(old: Statement, new: Statement) -> bool:
     return bool(timings(old.numbers - new.numbers) & timings(new.numbers - old.numbers))
 
 
+def _months_of_dates(note: Statement) -> frozenset[str]:
+    beside_numbers = {
+        key
+        for pair in pairwise(note.terms)
+        if Kind.NUMBER in (pair[0].kind, pair[1].kind)
+        for key, *_ in pair
+    }
+    return stemmed(english.MONTHS) & beside_numbers
+
+
 def _differs_in_one_value(old: Statement, new: Statement) -> bool:
     """Whether the notes are one sentence with one thing altered. Two alterations are a case and its value."""
     light = stemmed(english.LIGHT_WORDS)
+    if _quantity_differs(old, new):  # The month and the day of a date are one value.
+        light |= _months_of_dates(old) | _months_of_dates(new)
     gone, come = old.words - new.words - light, new.words - old.words - light
     if not old.words & new.words:
         return False
@@ -220,7 +247,7 @@ def _differs_in_one_value(old: Statement, new: Statement) -> bool:
     if (
         old.negations
         or any(term.spelling in ("need", "needs") for term in old.terms)
-        or not stemmed(english.ADDITIVE).isdisjoint(old.words)
+        or not stemmed(english.ADDITIVE).isdisjoint(old.words - old.subject)
     ):
         return False
     # So do two orders to do one thing to different objects, unless that thing is to choose.

@@ -59,6 +59,9 @@ VERBS = word_set(
 )
 # Roles with one holder, where another subject is another value.
 SOLE_ROLES = word_set("own owner lead maintain maintainer manage main primary default responsible")
+# Titles that many bear, even after "our".
+COMMON_TITLES = word_set("customer client partner vendor supplier sponsor competitor colleague friend user")
+MONTHS = word_set("january february march april may june july august september october november december")
 # Verbs whose objects add up: that a thing supports X says nothing against its supporting Y.
 ADDITIVE = word_set(
     "support include contain accept depend call like love enjoy offer provide expose know add fix"

@@ -10,12 +10,12 @@ from slowaved.store import rows
 from slowaved.store.rows import Memory
 
 # Two notes this alike speak of one subject, whether or not they agree.
-SAME_SUBJECT = 0.45
+SAME_SUBJECT = 0.4
+CLEAR_ANSWER = 0.6
 # Comparing is quadratic, and a hit further down than this is not what the query is about.
 COMPARED_NOTES = 4
-COMPARED_CHARS = (
-    200  # A longer note says several things, and another's answering the query does not outdate it.
-)
+# A longer note says several things, and another's answering the query does not outdate it.
+COMPARED_CHARS = 200
 COMPARED_TURNS = 10
 SUPERSEDED_FLOOR, SUPERSEDED_NOTES = 0.3, 4
 
@@ -45,6 +45,7 @@ def _put_before(hits: list[Hit], first: Hit, second: Hit, signal: str) -> None:
 
 
 def _put_home_first(seeker: Seeker, hits: list[Hit]) -> None:
+    """Two notes are also on one subject if both answer the query: "indent by four" and "we use tabs"."""
     notes = _notes(hits)
     abroad = [hit for hit in notes if hit.memory.scope != seeker.scope and hit.relevance >= seeker.threshold]
     at_home = [hit for hit in notes if hit.memory.scope == seeker.scope]
@@ -55,7 +56,7 @@ def _put_home_first(seeker: Seeker, hits: list[Hit]) -> None:
         )
         for foreign, row in zip(abroad, table, strict=False):
             for local, similarity in zip(at_home, row[len(abroad) :], strict=True):
-                if similarity >= SAME_SUBJECT:
+                if similarity >= SAME_SUBJECT or local.relevance >= max(CLEAR_ANSWER, seeker.threshold):
                     _put_before(hits, local, foreign, "own_scope")
 
 

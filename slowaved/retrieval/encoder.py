@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slowaved.retrieval.unspaced import UNSPACED
-from slowaved.retrieval.words import CACHED_WORDS, JOINT, MAX_WORD_CHARS, terms
+from slowaved.retrieval.words import CACHED_WORDS, JOINT, MAX_WORD_CHARS, name_of, terms
 
 # No component of a unit vector of this width comes near 127 / 256, so next to nothing is clipped.
 UNIT = 256.0
@@ -128,7 +128,8 @@ class Encoder:
             self._offset = means.mean(0)
 
     def embed(self, text: str, speaker: str | None = None) -> Embedding:
-        readings = [self.read(each) for each in self.passages(f"{speaker}: {text}" if speaker else text)]
+        name = name_of(speaker)
+        readings = [self.read(each) for each in self.passages(f"{name}: {text}" if name else text)]
         if not readings:
             return Embedding(bytes(self.dimensions), b"")
         return Embedding(

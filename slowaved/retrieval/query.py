@@ -129,7 +129,7 @@ class Query:
         looks_back = bool(spans) and (not pieces(asked) or bool(_RECAP.search(asked)))
         recollects = (looks_back or (since, until) != (None, None)) and _RECOLLECTION.issuperset(subject)
         enquires = _ENQUIRY.match(asked)
-        if not (recollects or enquires or len(subject) == 1):
+        if not (recollects or (enquires and subject) or len(subject) == 1):
             # In "ship the fix today" the time is a deadline. One that is over can only be a memory's.
             spans = [(start, end) for start, end in spans if end <= now]
         small_talk = not whole.terms or _is_small_talk(text)

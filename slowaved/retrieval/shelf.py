@@ -17,7 +17,7 @@ from slowaved.retrieval.postings import Postings
 from slowaved.retrieval.query import Query
 from slowaved.retrieval.vectors import Floats, Slots, Vectors, cosines, reserve
 from slowaved.retrieval.vocabulary import REACTIONS
-from slowaved.retrieval.words import CACHED_WORDS, TERM, overlap, stored_terms, terms
+from slowaved.retrieval.words import CACHED_WORDS, TERM, name_of, overlap, stored_terms, terms
 
 RULE_TYPES = frozenset({"constraint", "instruction", "preference"})
 _TYPES = (*sorted(RULE_TYPES), "lesson", "warning", "task", "artifact", "open_question", "decision")
@@ -34,8 +34,6 @@ RULE = genre_of(RULE_TYPES)
 CONSTRAINT = genre_of(["constraint"])
 PITFALL = genre_of(["lesson", "warning"])
 ERRAND = genre_of(["task", "artifact", "open_question"])
-# These name a part in the dialogue. In a query, "user" is nearly always about something else.
-ROLES = frozenset({"user", "assistant", "system", "tool"})
 # Look-alikes are sought among this many postings, the rarest terms' first, whatever the shelf's size.
 LOOKALIKE_POSTINGS = 2000
 LOOKALIKE_TERMS = 48
@@ -94,7 +92,7 @@ def _only_reacts(row: Row) -> bool:
 
 @lru_cache(CACHED_WORDS)
 def _name_terms(speaker: str | None) -> frozenset[int]:
-    return frozenset(terms(speaker or ""))
+    return frozenset(terms(name_of(speaker)))
 
 
 class Shelf:
@@ -249,9 +247,8 @@ class Shelf:
 
     def _enrol(self, speaker: str | None) -> int:
         code = self._speakers[speaker] = len(self._speakers)
-        if speaker and speaker.casefold() not in ROLES:
-            for term in _name_terms(speaker):
-                self._named.setdefault(term, []).append(code)
+        for term in _name_terms(speaker):
+            self._named.setdefault(term, []).append(code)
         return code
 
     def _append(self, rows: list[Row]) -> None:

@@ -18,6 +18,9 @@ STOP_WORDS = _listed("""
     yourself
 """)
 
+# These name a part in the dialogue. In a query, "user" is nearly always about something else.
+ROLES = _listed("user assistant system tool")
+
 TIME_WORDS = _listed("""
     yesterday today tonight tomorrow ago last next recently week weeks weekend month months year years
     monday tuesday wednesday thursday friday saturday sunday

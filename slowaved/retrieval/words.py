@@ -16,7 +16,7 @@ import Stemmer
 from numpy.typing import NDArray
 
 from slowaved.retrieval.unspaced import UNSPACED, grams, is_unspaced
-from slowaved.retrieval.vocabulary import IRREGULAR, TIME_WORDS
+from slowaved.retrieval.vocabulary import IRREGULAR, ROLES, TIME_WORDS
 from slowaved.retrieval.vocabulary import STOP_WORDS as STOP_WORDS
 
 TERM = np.dtype("<u4")
@@ -81,10 +81,15 @@ def compounds(text: str) -> dict[int, tuple[int, ...]]:
     return {whole[0]: parts for parts, whole, _ in found if whole}
 
 
+def name_of(speaker: str | None) -> str:
+    """What of a speaker is searched for. A role is not."""
+    return speaker if speaker and speaker.casefold() not in ROLES else ""
+
+
 def analyze(text: str, speaker: str | None = None) -> bytes:
     """Every lexical feature of a text, in the stored form."""
     traits = Trait.ASKS * ("?" in text or "？" in text) | Trait.NAMES * bool(_NAME.search(text))
-    ordered = terms(speaker) if speaker else []
+    ordered = terms(name_of(speaker))
     whole: list[int] = []
     for piece in pieces(text):
         parts, joined, trait = _features(piece)
