@@ -110,6 +110,8 @@ def test_a_standing_rule_arrives_with_the_task_that_it_governs():
     memory = Memory([*NOTES, "The checkout page is rendered on the server"])
     memory.add("Never log card numbers", "constraint")
     assert "Never log card numbers" in memory.found("add debug logging to checkout")
+    memory.add("To add debug logging to checkout, start in the services folder")
+    assert "Never log card numbers" in memory.found("add debug logging to checkout")
 
 
 @pytest.mark.parametrize(

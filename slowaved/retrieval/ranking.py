@@ -34,6 +34,8 @@ LEAST_EVIDENCE = -3.0
 SURE_COSINE = 0.6
 # So does a row without a vector that holds this share of the query's words, however common they are.
 SURE_COVERAGE = 0.75
+# So does the best standing rule with this much evidence. A note that restates the task would silence it.
+RULE_EVIDENCE = 3.5
 # The log-odds of the surest hit. A turn is raw material, so it yields to a note with the same evidence.
 TOP_NOTE = 4.0
 TOP_TURN = 2.0
@@ -79,6 +81,7 @@ def rank(
             slots, signals = shortlist(shelf, match, weights, eligible, limit, extra, tokens_of)
             evidence = weigh(signals, weights.evidence, len(slots))
             odds = _judge(signals, evidence, weights, shelf.holds_turns)
+            odds = _keep_best_rule(odds, signals, evidence)
             odds = _overrule(odds, query, signals, shelf.holds_turns)
             if view is not query.views[0]:
                 asks = view.asks and view.required >= REQUEST_TERMS
@@ -190,6 +193,13 @@ def _matches(shelf: Shelf, query: Query, keywords: Keywords) -> Iterator[tuple[M
             yield Match(shelf, query, keywords, reading), encoded
     if rest.any():
         yield Match(shelf, query, keywords, None), rest
+
+
+def _keep_best_rule(odds: Scores, signals: Signals, evidence: Scores) -> Scores:
+    if "standing_rule" not in signals:
+        return odds
+    rules = np.logical_and(signals["standing_rule"], evidence > RULE_EVIDENCE)
+    return _admit(odds, rules & (odds == odds.max(where=rules, initial=-np.inf)))
 
 
 def _overrule(odds: Scores, query: Query, signals: Signals, turns: bool) -> Scores:
