@@ -130,6 +130,104 @@ def test_forget_lists_the_turns_that_repeat_it_and_can_erase_them(world, memory)
     assert files_holding(world.home, MARK) == []
 
 
+def say(memory, *texts, **options):
+    return memory.log([{"speaker": "user", "content": text} for text in texts], **options)["memory_ids"]
+
+
+@pytest.mark.parametrize(
+    ("claim", "quoted"),
+    [
+        (f'The "gate" word is {MARK}.', f'so THE "gate"\n word  is {MARK}, yes'),
+        (f"Пароль ворот {MARK}", f"итак, пароль  ВОРОТ {MARK}"),
+    ],
+    ids=["english", "russian"],
+)
+def test_forget_clears_a_quotation_from_every_field(home, client, claim, quoted):
+    here = {"scope": "project:other"}
+    relation = {"subject": " ".join(quoted.split()), "predicate": "opens", "object": "gate"}
+    logo = client.remember("The logo is teal", relations=[relation], **here)["memory_id"]
+    old = client.remember(f"Once, {quoted}", **here)["memory_id"]
+    client.run_job("backup")
+    client.edit(old, "Nothing to see")
+    for task in {"task": quoted}, {"initial_goal": quoted}, {"task_context": {quoted: 1}}:
+        client.activate(**{"task": "tidy up"} | task, **here)
+    session = client.activate("teal logo", **here)
+    client.recall(quoted, session_id=session["session_id"])
+    used = {"memory_id": logo, "assessment": "used", "reason": quoted}
+    client.feedback(session["retrieval_id"], memory_feedback=[used], missing=[quoted])
+    client.call("retire", id=old, reason=quoted)
+    done = client.commit(
+        session["session_id"],
+        "success",
+        outcome_summary="Opened it",
+        verification={"status": "verified", "summary": quoted, "evidence_refs": [quoted]},
+        trajectory=[{"kind": "observation", "summary": quoted}],
+        procedure={
+            "summary": "Open it",
+            "steps": ["Push"],
+            "caveats": [quoted, "Mind the step"],
+            "context": {"a": [quoted], quoted: 1, "side": "north"},
+            "deduplication_key": quoted,
+        },
+    )
+    note = client.remember(claim)["memory_id"]
+    client.run_job("backup")
+    reply = client.forget(note)
+    assert (reply["erased"], reply["repeating_turns"], reply["same_text_elsewhere"]) == ([note], [], [])
+    assert files_holding(home, MARK) == []
+    kept = str(client.show(done["procedure_id"]))
+    assert all(part in kept for part in ("Push", "Mind the step", "north"))
+    assert "Opened it" in client.show(done["memory_id"])["content"]
+
+
+def test_no_cap_leaves_a_repeating_turn(world, memory):
+    note = memory.remember(f"The owner is {MARK}.")["memory_id"]
+    turns = say(
+        memory,
+        *(f"ok {n}: the owner  is {MARK.upper()}, as said" for n in range(80)),
+        *(f"Yes, the owner really is {MARK}" for _ in range(80)),
+    )
+    memory.run_job("backup")
+    assert memory.forget(note, turns=True)["erased"] == [note, *turns]
+    assert files_holding(world.home, MARK) == []
+
+
+def test_forget_leaves_what_only_resembles_the_text(memory):
+    short, _, _ = say(memory, "ask AL, please", "All is well", "The limit is 30")
+    assert memory.forget(memory.remember("Al")["memory_id"], turns=True)["erased"][1:] == [short]
+    assert memory.forget(memory.remember("The limit is 3")["memory_id"], turns=True)["erased"][1:] == []
+
+
+def test_forget_follows_a_profile_note_into_every_scope_and_its_earlier_wordings(world, memory):
+    note = memory.remember(f"I take {MARK} daily", tier="profile")["memory_id"]
+    turns = say(memory, f"Remember: I take {MARK} daily", scope="project:other")
+    memory.run_job("backup")
+    memory.edit(note, "I take nothing")
+    assert memory.forget(note, turns=True)["erased"] == [note, *turns]
+    assert files_holding(world.home, MARK) == []
+
+
+def test_forget_names_the_quotations_that_it_leaves(memory):
+    claim = f"The donor is {MARK}"
+    retired = memory.remember(f"We heard that {claim}, twice")["memory_id"]
+    memory.call("retire", id=retired)
+    left = [retired, *say(memory, claim, scope="project:other"), *say(memory, "Hello", conversation=claim)]
+    memory.create_profile("donor", config={"systemPromptSuffix": claim})
+    reply = memory.forget(memory.remember(claim)["memory_id"], turns=True)
+    assert [each["memory_id"] for each in reply["same_text_elsewhere"]] == left
+    assert codes(reply) == ["text_in_settings"]
+
+
+def test_forgetting_an_entity_finds_quotations_of_each_of_many_notes(world, memory):
+    claims = [f"{MARK}-service depends on {a}{b}x-api" for a in "abcdefg" for b in "abcdefg"]
+    memory.remember(memories=[{"content": claim} for claim in claims])
+    say(memory, *(f"I heard that {claim.upper()}" for claim in claims))
+    memory.activate(f"check that {claims[-1]}", scope="project:other")
+    entity = memory.call("graph", entity=f"{MARK}-service")["memory_id"]
+    assert len(memory.forget(entity, turns=True)["erased"]) == 2 * len(claims)
+    assert files_holding(world.home, MARK) == []
+
+
 def test_credentials_reach_no_file(world, memory):
     token, commit = "ghp_" + secrets.token_hex(18), secrets.token_hex(20)
     password = "Zx9" + secrets.token_hex(6)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import contents, ids
+from harness import contents, ids, run_json
 from slowave_client import Conflict, InvalidInput, NotFound
 
 QUERY = "what does checkout-service depend on?"
@@ -119,6 +119,22 @@ def test_a_disabled_tier_is_never_queried(world, stocked, tier):
 
     assert statements("unrestricted")
     assert not statements("bot")
+
+
+@pytest.mark.parametrize("tier", ["daily", "profile"])
+def test_a_write_tells_no_text_of_a_disabled_tier(memory, tier):
+    assign(memory, tiersEnabled={tier: False})
+    memory.remember("The Q3 layoff count is 40", tier=tier)
+    session = memory.activate("count", agent="bot")["session_id"]
+    assert memory.remember("The Q3 layoff count is 0", tier=tier, session_id=session)["conflicts"] == []
+    assert memory.remember("The Q3 layoff count is 7", tier=tier)["conflicts"]
+
+
+def test_forget_tells_no_text_of_a_disabled_tier(client):
+    assign(client, tiersEnabled={"session": False})
+    turns = client.log([{"speaker": "user", "content": "The code is 4711, and Sam is leaving"}])["memory_ids"]
+    reply = run_json("forget", client.remember("The code is 4711")["memory_id"], env={"SLOWAVE_AGENT": "bot"})
+    assert [(each["memory_id"], each["content"]) for each in reply["repeating_turns"]] == [(turns[0], "")]
 
 
 def test_a_caller_can_only_tighten_an_assigned_profile(world, memory):

@@ -4,21 +4,19 @@ The database overwrites what is deleted, its log is then emptied, and each backu
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from slowave_client.errors import StorageError
-from slowaved.memory import browsing, claims, refs, retirement
+from slowaved.memory import browsing, claims, profiles, refs, repetitions, retirement, traces
 from slowaved.memory.core import Call, Core, Reply
 from slowaved.memory.fields import Name
-from slowaved.retrieval.library import SHELVES_OF_TIER
-from slowaved.retrieval.words import analyze
+from slowaved.memory.quotations import Quotations
 from slowaved.store import rows
 from slowaved.store.rows import EACH, UNEXPIRED, Db, Memory, column, each
 
-CANDIDATES = 50  # Of each tier, for repeating a forgotten text.
 EXPIRY_SLICE = 25
-# Shorter than this, a text turns up in others by chance.
-MIN_QUOTED_CHARS = 8
-_CLEAR_TASK = "UPDATE sessions SET task = '', goal = NULL, context = NULL"
+_NAMES = ("speaker", "conversation", "source")
+_TEXT_COLUMNS = ("content", "details", *_NAMES)
 
 
 def forget(call: Call, *, id: Name, turns: bool = False) -> Reply:
@@ -26,27 +24,51 @@ def forget(call: Call, *, id: Name, turns: bool = False) -> Reply:
 
     Task outcomes that repeat it count as turns. With `turns` they are all erased too.
     """
-    core = call.core
+    core, began = call.core, call.core.now()
+    with core.store.read() as db:
+        targets = _targets(db, id, began)
+        texts = _wordings(db, targets)
+        is_everywhere = any(memory.tier == "profile" for memory in targets)
+        scopes = column(db, "SELECT name FROM scopes") if is_everywhere else [targets[0].scope]
+        tiers = profiles.policy(core, db, call.caller.agent).config.tiersEnabled
+
+    # The search lets other calls in. What they write meanwhile counts as written after the erasure.
+    quotations = Quotations(texts)
+    quoting = list(repetitions.load(core, quotations.rows(core.store.read, "memories", _TEXT_COLUMNS)))
+    others = _saying_again(core, targets, texts, scopes, quotations, quoting)
+    repeating = {
+        other.id: other for other in others if other.type in ("turn", "outcome") and other.scope in scopes
+    }
+    erased = [*targets, *repeating.values()] if turns else targets
+    texts += [memory.content for memory in erased if not quotations.in_text(memory.content)]
+    found = traces.find(core.store.read, erased, Quotations(texts))
+    listed = {memory.id for memory in (*targets, *others)}
+    unlisted = [memory for memory in quoting if memory.id not in listed]
+
     with core.store.write() as db:
-        now = core.now()
-        targets = _targets(db, id, now)
-        texts = list(dict.fromkeys(memory.content for memory in targets))
-        chosen = {memory.id for memory in targets}
-        others = [other for other in _repeating(core, db, targets[0].scope, texts) if other.id not in chosen]
-        repeating = [other for other in others if other.type in ("turn", "outcome")]
-        erased = targets + repeating * turns
-        elsewhere = [other for other in others if other not in repeating]
-        elsewhere += rows.memories(db, "digest = ? AND scope <> ?", targets[0].digest, targets[0].scope)
+        _targets(db, id, began)  # Another call may have erased it since.
+        latest = "SELECT id, results, session_id FROM retrievals WHERE created_at >= ?"
+        traces.add_finders(found, erased, db.execute(latest, (began,)))
+        traces.clear(db, found)
+        traces.clear_details(db, (memory.id for memory in unlisted), quotations)
         db.executemany(
             "INSERT OR REPLACE INTO forgotten VALUES (?, ?, ?, 0)",
             [(memory.uid, memory.scope, claims.digest(memory.content)) for memory in erased],
         )
-        _forget_in(db, [memory.uid for memory in erased], texts)
+        _delete(db, erased)
+        settings = traces.in_settings(db, quotations)
+    for place in settings:
+        call.warn("text_in_settings", f"{place} still holds the text; change it")
     for failure in scrub(core, texts):
         call.warn("backup_not_scrubbed", f"this backup may still hold the text; delete it: {failure}")
+    elsewhere = [other for other in others if other.id not in repeating]
+    elsewhere += [other for other in unlisted if quotations.in_value([getattr(other, n) for n in _NAMES])]
     return {
         "erased": [memory.ref for memory in erased],
-        "repeating_turns": [] if turns else [refs.present(turn) for turn in repeating],
+        "repeating_turns": [
+            refs.present(turn) | ({} if getattr(tiers, turn.tier) else {"content": ""})
+            for turn in (() if turns else repeating.values())
+        ],
         "same_text_elsewhere": [{"memory_id": other.ref, "scope": other.scope} for other in elsewhere],
     }
 
@@ -63,41 +85,57 @@ def _targets(db: Db, ref: str, now: float) -> list[Memory]:
     ]
 
 
-def _repeating(core: Core, db: Db, scope: str, texts: list[str]) -> list[Memory]:
-    """The memories of the scope that say one of these texts again."""
-    core.library.use(core.models.current)
-    shelves = [core.library.shelf(db, kind, scope) for kinds in SHELVES_OF_TIER.values() for kind in kinds]
-    found: dict[int, Memory] = {}
-    for text in texts:
-        lexical = analyze(text)
-        alike = [each for shelf in shelves for each, _ in shelf.lookalikes(lexical, None, 0, CANDIDATES)]
-        # A prompt may be pasted into any number of turns, which the index's shortlist would not all hold.
-        quoting = rows.memories(db, "scope = ? AND tier = 'session' AND instr(content, ?)", scope, text)
-        for other in [*quoting, *rows.by_id(db, alike).values()]:
-            if claims.repeats(other.content, text):
-                found[other.id] = other
-    return [found[each] for each in sorted(found)]
+def _wordings(db: Db, memories: list[Memory]) -> list[str]:
+    """What they say, and what they said before each edit."""
+    sql = f"SELECT text FROM history WHERE memory_id IN {EACH} AND event = 'edited' AND text IS NOT NULL"
+    earlier = column(db, sql, each(memory.id for memory in memories))
+    return list(dict.fromkeys([*(memory.content for memory in memories), *earlier]))
 
 
-def _forget_in(db: Db, uids: Sequence[str], texts: Sequence[str]) -> None:
-    """Deletes the memories, and clears the queries, tasks and remarks that may give their text away."""
-    doomed = rows.memories(db, f"uid IN {EACH}", each(uids))
-    for memory in doomed:
-        # The queries that found it, and the task that wrote it, are likely to name what was in it.
-        sql = "UPDATE retrievals SET query = NULL, remarks = NULL WHERE instr(results, ?)"
-        found_by = db.execute(f"{sql} RETURNING id, session_id", (f"[{memory.id},",))
-        tasks = [session for retrieval, session in found_by if retrieval.startswith("ctx_")]
-        db.execute(f"{_CLEAR_TASK} WHERE id IN {EACH}", (each([memory.session_id, *tasks]),))
-    for text in {*texts, *(memory.content for memory in doomed)}:
-        if len(text) >= MIN_QUOTED_CHARS:
-            db.execute(
-                f"{_CLEAR_TASK} WHERE instr(task, :text) OR instr(goal, :text) OR instr(context, :text);"
-                "UPDATE retrievals SET query = NULL, remarks = NULL WHERE instr(query, :text) OR instr(remarks, :text);"
-                "UPDATE feedback SET reason = NULL WHERE instr(reason, :text);"
-                "UPDATE history SET text = NULL WHERE instr(text, :text)",
-                {"text": text},
-            )
-    _delete(db, doomed)
+def _saying_again(
+    core: Core,
+    targets: list[Memory],
+    texts: list[str],
+    scopes: list[str],
+    quotations: Quotations,
+    quoting: list[Memory],
+) -> list[Memory]:
+    """The other memories whose content repeats a text: by quoting it in any scope, or otherwise in `scopes`."""
+    with core.store.read() as db:
+        twins = rows.memories(db, "digest = ?", targets[0].digest)
+    found = (
+        *twins,
+        *(memory for memory in quoting if repetitions.quotes(memory, quotations)),
+        *repetitions.holding_short(core, texts, scopes),
+        *repetitions.rewording(core, texts, targets[0].scope, scopes),
+    )
+    by_id = {memory.id: memory for memory in found}
+    return [by_id[each] for each in sorted(by_id.keys() - {memory.id for memory in targets})]
+
+
+def _forget_in_backup(core: Core, backup: Db, uids: Sequence[str], texts: Sequence[str]) -> None:
+    """A backup is searched for itself, because it holds rows and wordings that the database no longer does."""
+
+    def lend() -> nullcontext[Db]:
+        return nullcontext(backup)
+
+    doomed = rows.memories(backup, f"uid IN {EACH}", each(uids))
+    # A turn that quotes one of the texts adds nothing to look for.
+    known = Quotations(texts)
+    quotations = Quotations(
+        [*texts, *(text for text in _wordings(backup, doomed) if not known.in_text(text))]
+    )
+    traces.clear(backup, traces.find(lend, doomed, quotations))
+    _delete(backup, doomed)
+    for memory in rows.by_id(backup, quotations.rows(lend, "memories", ("content", "details"))).values():
+        if not repetitions.quotes(memory, quotations):
+            traces.clear_details(backup, [memory.id], quotations)
+            continue
+        with core.store.read() as db:
+            current = rows.memory(db, "uid = ?", memory.uid)
+        # It has been reworded since, so `forget` did not list it, and nothing else would erase this wording.
+        if current and not repetitions.quotes(current, quotations):
+            _delete(backup, [memory])
 
 
 def _delete(db: Db, memories: list[Memory]) -> None:
@@ -156,7 +194,7 @@ def scrub(core: Core, texts: Sequence[str], expired_by: float | None = None) -> 
 
     def change(backup: Db) -> None:
         if uids:
-            _forget_in(backup, uids, texts)
+            _forget_in_backup(core, backup, uids, texts)
             backup.executemany("INSERT OR REPLACE INTO forgotten VALUES (?, ?, ?, 1)", forgotten)
         if expired_by is not None:
             due = rows.memories(backup, "expires_at <= ? ORDER BY expires_at", expired_by)

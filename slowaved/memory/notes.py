@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from slowave_client.errors import TooLarge
-from slowaved.memory import linking, refs, retirement, sessions
+from slowaved.memory import linking, profiles, refs, retirement, sessions
 from slowaved.memory.claims import digest
 from slowaved.memory.core import Call, Reply
 from slowaved.memory.fields import MAX_BATCH, Content, Name, NoteType, Scope, Shape, Time, bad_field, seconds
@@ -76,6 +76,7 @@ def remember(
     derived = prepare(call, [(note.content, None) for note in notes])
     with writing(call, author) as writer:
         stored = [store(writer, note, features) for note, features in zip(notes, derived, strict=True)]
+        tiers = profiles.policy(call.core, writer.db, author.agent).config.tiersEnabled
     is_alone = call.vector_follows and linking.stands_alone(call.core, stored[0][0].id)
     conflicts = {} if is_alone else linking.link_now(call.core, [memory.id for memory, _ in stored])
     results = [
@@ -87,7 +88,9 @@ def remember(
             "tier": memory.tier,
             "scope": memory.scope,
             "source_event_id": f"evt_{memory.id}",
-            "conflicts": [refs.present(other) for other in conflicts.get(memory.id, [])],
+            "conflicts": [
+                refs.present(other) for other in conflicts.get(memory.id, []) if getattr(tiers, other.tier)
+            ],
         }
         for memory, disposition in stored
     ]
