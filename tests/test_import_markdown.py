@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness import SCOPE, contents, files_holding, repository, run, run_json
+from harness import SCOPE, contents, files_holding, git, repository, run, run_json
 from slowave_client.errors import InvalidInput
 from slowaved.transfer import markdown
 from test_import import imported, stored
@@ -240,3 +240,68 @@ def test_the_importing_agents_ttl_applies(world, memory, scratch):
     assert stored(memory)
     world.wait(days=8)
     assert not stored(memory)
+
+
+@pytest.mark.parametrize(
+    ("text", "notes"),
+    [
+        ("**Avoid**\n- default exports in React components", ["Avoid: default exports in React components"]),
+        ("__Don't__\n- Use mocks of our own modules", ["Don't: Use mocks of our own modules"]),
+        ("**Avoid**\n\nDefault exports.", ["Avoid: Default exports."]),
+        ("Things we try to avoid\n- Global state", ["Things we try to avoid: Global state"]),
+        (
+            "We ship small bundles. Do not use the following libraries.\n- moment\n- lodash",
+            ["We ship small bundles.", "Do not use the following libraries:\n- moment\n- lodash"],
+        ),
+        (
+            "Never add heavy libraries.\n- moment\n- lodash",
+            ["Never add heavy libraries.", "Never add heavy libraries:\n- moment\n- lodash"],
+        ),
+        (
+            "Never commit secrets.\n- Use tabs\n- Logs are JSON",
+            ["Never commit secrets.", "Use tabs", "Logs are JSON"],
+        ),
+        ("Never rebase.\n- Use tabs", ["Never rebase.", "Use tabs"]),
+        ("@AGENTS.md\n- Use tabs\n\n**Contents**\n- [Tabs](#tabs)", ["Use tabs"]),
+        ("Logs are JSON\n- Use tabs", ["Logs are JSON", "Use tabs"]),
+        ("Keep latency below 200 ms.\n- Use tabs", ["Keep latency below 200 ms.", "Use tabs"]),
+        (
+            "Use CI.\n<details><summary>Legacy (do not use)</summary>\n\n```\nftp\n```\n- Copy it\n\n"
+            "</details>\n\nUse tabs",
+            ["Use CI.", "```\nftp\n```\n(Legacy (do not use))", "Copy it (Legacy (do not use))", "Use tabs"],
+        ),
+        (
+            "<details>\n<summary><b>Legacy</b></summary>\n\n- Copy it\n  </details>\n\nUse tabs",
+            ["Copy it (Legacy)", "Use tabs"],
+        ),
+    ],
+)
+def test_a_lead_in_stays_with_what_it_governs(text, notes):
+    assert [content for _, content in split(text)] == notes
+
+
+def test_a_file_that_is_gone_keeps_no_note_in_use(memory, scratch):
+    shop = repository(scratch / "shop")
+    git(shop, "worktree", "add", "-q", tree := scratch / "tree")
+    for folder in shop, tree:
+        (folder / "AGENTS.md").write_text("Use yarn")
+        imported(memory, folder)
+    git(shop, "worktree", "remove", "--force", tree)
+    (shop / "AGENTS.md").write_text("Use bun")
+    assert imported(memory, shop)["retired"] == 1
+    assert [*stored(memory)] == ["Use bun"]
+
+
+def test_a_subfolders_readme_speaks_for_that_folder(world, memory, scratch):
+    shop = repository(scratch / "shop")
+    for name, port in ("api", 3000), ("web", 4000):
+        (readme := shop / f"services/{name}/README.md").parent.mkdir(parents=True)
+        readme.write_text(f"The service listens on port {port}")
+        os.utime(readme, (world.time - 9000 + port,) * 2)
+    (shop / ".claude").mkdir()
+    (shop / ".claude/CLAUDE.md").write_text("Use tabs")
+    imported(memory, shop)
+    assert imported(memory, readme)["unchanged"] == 1 and "Use tabs" in stored(memory)
+    hits = memory.search("which port does the api service listen on")["memories"]
+    assert hits[0]["content"] == "The service listens on port 3000 (for services/api)"
+    assert not any(hit.get("possibly_outdated") for hit in hits)

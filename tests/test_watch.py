@@ -3,10 +3,13 @@
 import shutil
 
 import pytest
+from structlog.testing import capture_logs
 
-from harness import SCOPE, eventually, files_holding, run, run_json
+from harness import SCOPE, eventually, files_holding, repository, run, run_json
 from slowave_client.errors import InvalidInput
-from test_import import imported, stored
+from slowaved.transfer import watching
+from slowaved.transfer.run import Run
+from test_import import claude, imported, stored, write_lines
 
 
 def holds(client, *texts):
@@ -64,3 +67,68 @@ def test_a_watch_outlives_the_daemon_until_it_is_ended(home, scratch):
     for name in "ended", "kept":
         (scratch / f"{name}.md").write_text(f"The file {name}.md has changed")
     eventually(lambda: listed() == {"This one is ended", "The file kept.md has changed"})
+
+
+@pytest.mark.parametrize("is_repository", [True, False])
+def test_a_workspace_that_moves_keeps_its_notes(world, memory, scratch, is_repository):
+    shop, other = scratch / "shop", scratch / "other.md"
+    repository(shop) if is_repository else shop.mkdir()
+    (shop / "docs").mkdir()
+    for path, text in (shop / "CLAUDE.md", "Use tabs"), (shop / "docs/a.md", "Logs are JSON"), (other, "One"):
+        path.write_text(text)
+        run("import", path, "--watch", "--scope", SCOPE, cwd=shop)
+    shutil.rmtree(shop / "docs")
+    holds(memory, "Use tabs", "One")
+    shop.rename(scratch / "moved")
+    world.restart()
+    other.write_text("Two")
+    holds(memory, "Use tabs", "Two")
+    other.write_text("Three")  # By now, every watch has had its turn.
+    holds(memory, "Use tabs", "Three")
+    assert "CLAUDE.md: the path is gone" in run("import", "--watches").stdout
+    (scratch / "moved/CLAUDE.md").write_text("Use spaces")
+    (scratch / "moved").rename(shop)
+    holds(memory, "Use spaces", "Three")
+
+
+def test_markdown_of_an_isolated_workspace_stays_out(world, memory, scratch):
+    vault, other = repository(scratch / "all/vault"), scratch / "all/z.md"
+    for path, text in (vault / "N.md", "Use tabs"), (other, "One"):
+        path.write_text(text)
+        imported(memory, path, watch=True)
+    run("isolate", scratch / "own/vault.db", cwd=vault)
+    (vault / "N.md").write_text("Use tabs\n\nMind the okapi")
+    other.write_text("Two")
+    holds(memory, "Use tabs", "Two")
+    assert "a database of its own" in run("import", "--watches").stdout
+    (link := scratch / "all/link.md").symlink_to(vault / "N.md")
+    report = imported(memory, scratch / "all", scope="project:all")
+    assert [problem["place"] for problem in report["problems"]] == [str(link), str(vault / "N.md")]
+    assert not files_holding(world.home, "okapi")
+    assert run_json("import", "N.md", cwd=vault)["added"] == 2
+
+
+def test_a_fault_costs_only_its_record_or_its_watch(memory, scratch, monkeypatch):
+    def failing(function):
+        def call(*arguments):
+            if "okapi" in str(arguments[1]):
+                raise IndexError("okapi")
+            return function(*arguments)
+
+        return call
+
+    # No input is known to cause a fault, so two are planted.
+    monkeypatch.setattr(Run, "clean", failing(Run.clean))
+    monkeypatch.setattr(watching, "catch_up", failing(watching.catch_up))
+    (first := scratch / "okapi.md").write_text("Use tabs")
+    (notes := scratch / "z.md").write_text("- Mind the okapi\n- One\n")
+    lines = claude(scratch, ("user", "An okapi"), ("user", "Hello"))
+    imported(memory, first, watch=True)
+    for path in notes, write_lines(scratch / "c.jsonl", lines):
+        with capture_logs() as logged:
+            report = imported(memory, path, scope=SCOPE, watch=path == notes)
+        [problem] = report["problems"]
+        assert (report["added"], problem["place"]) == (1, f"{path}:1") and "IndexError" in problem["message"]
+        assert "okapi" not in str([report, *(each for each in logged if each["event"] == "record_failed")])
+    notes.write_text("- Mind the okapi\n- Two\n")
+    holds(memory, "Use tabs", "Hello", "Two")

@@ -5,7 +5,8 @@ last seen, so a missed or reordered event, or an editor's save by renaming, come
 """
 
 import os
-from contextlib import aclosing, suppress
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager, suppress
 from importlib import import_module
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ import anyio
 import structlog
 import watchfiles
 
+from slowaved.logs import fault
 from slowaved.memory.core import Core
 from slowaved.store.turns import Interrupted
 
@@ -28,8 +30,11 @@ class Watch(NamedTuple):
     agent: str | None
 
 
+Seen = dict[Watch, dict[str, object] | None]
+
+
 async def follow(core: Core, stop: anyio.Event) -> None:
-    seen: dict[Watch, dict[str, object]] = {}
+    seen: Seen = {}
     with suppress(Interrupted):
         while not stop.is_set():
             if watches := await anyio.to_thread.run_sync(_watches, core):
@@ -46,20 +51,37 @@ def _watches(core: Core) -> list[Watch]:
         return [Watch(*row) for row in db.execute("SELECT path, scope, agent FROM watches")]
 
 
-async def _follow_until_changed(
-    core: Core, stop: anyio.Event, watches: list[Watch], seen: dict[Watch, dict[str, object]]
-) -> None:
+@contextmanager
+def _confined(watch: Watch) -> Iterator[None]:
+    """A watch that fails is tried again at the next change, and does not hold up the others."""
+    from slowaved.transfer.run import STORE_TROUBLE
+
+    try:
+        yield
+    except STORE_TROUBLE:
+        raise
+    except Exception as error:
+        log.error("watch_failed", path=watch.path, **fault(error))
+
+
+async def _follow_until_changed(core: Core, stop: anyio.Event, watches: list[Watch], seen: Seen) -> None:
     """Returns when there are other watches, or other folders to watch."""
     from slowaved.transfer import files, watching
 
     def find_folders() -> set[str]:
-        return {folder for watch in watches for folder in watching.folders(watch.path)}
+        found: set[str] = set()
+        for watch in watches:
+            with _confined(watch):
+                found |= watching.folders(watch.path)
+        return found
 
     def matters(kind: watchfiles.Change, path: str) -> bool:
         return files.is_markdown(path) or path in folders or (kind is kind.added and os.path.isdir(path))
 
     def catch_up(watch: Watch) -> None:
-        seen[watch], report = watching.catch_up(core, *watch, seen.get(watch))
+        report = None
+        with _confined(watch):
+            seen[watch], report = watching.catch_up(core, *watch, seen.get(watch))
         if report:
             counts = {key: report[key] for key in ("files", "added", "updated", "retired")}
             log.info("watch_synced", **counts, skipped=[problem["place"] for problem in report["problems"]])

@@ -8,6 +8,7 @@ import os
 import secrets
 from collections.abc import Iterator
 from functools import cache, cached_property, partial
+from itertools import filterfalse
 from typing import NamedTuple
 
 from slowave_client.errors import InvalidInput, TooLarge
@@ -19,8 +20,9 @@ from slowaved.retrieval import features
 from slowaved.retrieval.features import Features
 from slowaved.store import rows
 from slowaved.store.rows import UNEXPIRED, Memory, as_json, column, update
-from slowaved.transfer import files, markdown
+from slowaved.transfer import files, markdown, surroundings
 from slowaved.transfer.run import Outcome, Reading, Run, is_forgotten
+from slowaved.transfer.surroundings import is_missing
 
 MAX_FILE_BYTES = 32 * 2**20
 ROWS_PER_SLICE = 200
@@ -40,8 +42,12 @@ class _Statement(NamedTuple):
 
 
 class Documents:
-    def __init__(self, run: Run, scope: str | None) -> None:
-        self._run, self._named_scope = run, scope
+    """The Markdown at or under `root`. `workspace` is the folder of the project that holds it, if any does."""
+
+    def __init__(self, run: Run, scope: str | None, root: str, workspace: str | None) -> None:
+        self._run, self._named_scope, self._root, self._workspace = run, scope, root, workspace
+        self._top = workspace or (root if os.path.isdir(root) else os.path.dirname(root))
+        self._dropped: dict[tuple[str, bytes, int], None] = {}  # Rows of `statements` that no longer hold.
         self._stated: dict[str, set[bytes]] = {}  # By each file that was read to its end.
         self._perhaps_moved: list[_Statement] = []
         self._orphans: dict[str, list[int]] = {}  # By stem: notes that a file has stopped stating.
@@ -52,13 +58,16 @@ class Documents:
         return scopes.resolve(self._run.call, self._named_scope)
 
     def read(self, path: str) -> Reading:
+        for name in path, os.path.realpath(path):
+            if refusal := self._run.tie_refusal(os.path.dirname(name)):
+                raise InvalidInput(refusal)
         run, scope, stated = self._run, self._scope, set[bytes]()
         text = without_echo(_text_of(path))
         size = text.count("\n") + 1
         # One time for all: the lines of a file are true together, so none is newer than another.
         time = min(os.path.getmtime(path), run.core.now())
         clean_heading = cache(run.clean)
-        for found in markdown.claims(text, path):
+        for found in markdown.claims(text, path, self._top):
             place = f"{path}:{found.line}"
             with run.reading(place):
                 cleaned = found._replace(
@@ -78,30 +87,41 @@ class Documents:
             yield min(found.line / size, 1)
         self._stated[path] = stated
 
-    def conclude(self, root: str) -> Iterator[None]:
-        """Retires what the files that were read, and those under `root` that are gone, no longer state."""
+    def conclude(self) -> Iterator[None]:
+        """Retires what the files that were read, and those under the root that are gone, no longer state."""
         run = self._run
         run.flush()
-        dropped, is_missing = [], cache(_is_missing)
-        for path, key, memory_id, scope, uid in self._recorded(root):
-            is_gone = key not in self._stated[path] if path in self._stated else is_missing(path)
+        is_deleted = cache(self._is_deleted)
+        for path, key, memory_id, scope, uid in self._recorded(self._root):
+            is_gone = key not in self._stated[path] if path in self._stated else is_deleted(path)
             if is_gone and scope == self._scope:
-                dropped.append((path, key, memory_id))
+                self._dropped[path, key, memory_id] = None
                 self._orphans.setdefault(uid.partition(".")[0], []).append(memory_id)
             yield
         for statement in self._perhaps_moved:
             run.queue(statement.path, self._scope, partial(self._move, statement))
             yield
-        for path, key, memory_id in dropped:
+        for path, key, memory_id in self._dropped:
             run.queue(path, self._scope, partial(_drop, path, key, memory_id))
             yield
 
-    def watch(self, root: str) -> None:
+    def watch(self) -> None:
+        root = self._root
+
         def register(writer: Writer) -> None:
             writer.db.execute("REPLACE INTO watches VALUES (?, ?, ?)", (root, writer.scope, writer.agent))
+            surroundings.record_workspace(writer.db, root, self._workspace)
             writer.call.core.watch_added.set()
 
         self._run.queue(root, self._scope, register)
+
+    def _is_deleted(self, path: str) -> bool:
+        return is_missing(path) and not surroundings.has_vanished(self._root, self._workspace)
+
+    def _is_still_stated(self, writer: Writer, memory_id: int) -> bool:
+        sql = "SELECT path, digest, memory_id FROM statements WHERE memory_id = ?"
+        stating = list(writer.db.execute(sql, (memory_id,)))
+        return any(row not in self._dropped and not is_missing(row[0]) for row in stating)
 
     def _recorded(self, root: str) -> Iterator[tuple[str, bytes, int, str, str]]:
         inside = os.path.join(root, "")
@@ -176,7 +196,7 @@ class Documents:
         if (
             not note
             or not _is_files_own(writer, note)
-            or len(column(db, "SELECT 1 FROM statements WHERE memory_id = ?", note.id)) > 1
+            or self._is_still_stated(writer, note.id)
             or notes.find_twin(db, writer.scope, statement.digest, writer.now)
         ):
             return self._state(statement, writer, may_wait=False)
@@ -198,15 +218,6 @@ def _text_of(path: str) -> str:
     if "\0" in text:
         raise InvalidInput("holds NUL bytes, so it is binary or UTF-16; save it as UTF-8")
     return text
-
-
-def _is_missing(path: str) -> bool:
-    """A file that cannot be read, or looked for, keeps its notes."""
-    try:
-        os.stat(path)
-    except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
-    return False
 
 
 def _origin(statement: _Statement) -> dict[str, str | None]:
@@ -236,9 +247,12 @@ def _drop(path: str, key: bytes, memory_id: int, writer: Writer) -> Outcome | No
     note = rows.memory(db, "id = ? AND status = 'active'", memory_id)
     if not note or not _is_files_own(writer, note):
         return None
-    if others := column(db, "SELECT path FROM statements WHERE memory_id = ?", note.id):
-        update(db, "memories", note.id, source=note.source if note.source in others else others[0])
+    others = column(db, "SELECT path FROM statements WHERE memory_id = ?", note.id)
+    # A file that is gone, as with a worktree that was removed, states nothing.
+    if source := next(filterfalse(is_missing, sorted(others, key=lambda other: other != note.source)), None):
+        update(db, "memories", note.id, source=source)
         return None
+    db.execute("DELETE FROM statements WHERE memory_id = ?", (note.id,))  # So that their return revives it.
     # Not `retirement.retire`, which would take along the rewording that has replaced it in the file.
     update(db, "memories", note.id, status="retired", stale_reason=REMOVED, stage=0, review_at=0)
     writer.record(note.id, REMOVED)

@@ -9,11 +9,12 @@ from typing import Literal
 from slowave_client.errors import InvalidInput, NotFound, TooLarge
 from slowaved.memory import scopes
 from slowaved.memory.core import Call
-from slowaved.transfer import files, records, slowave, transcripts
+from slowaved.transfer import files, records, slowave, surroundings, transcript_lines
 from slowaved.transfer.absorbing import Absorber
 from slowaved.transfer.documents import Documents
 from slowaved.transfer.run import Reading, Run
 from slowaved.transfer.tasks import Work
+from slowaved.transfer.transcripts import Transcripts
 
 SNIFFED_LINES = 50  # A transcript may open with lines of bookkeeping.
 READING_SHARE = 0.95  # Of the progress bar.
@@ -24,21 +25,28 @@ Kind = Literal["markdown", "transcript", "export", "slowave"]
 
 def read(call: Call, path: str, scope: str | None, agent: str | None, *, watch: bool) -> Work:
     run = Run(call, agent)
-    documents = Documents(run, scope)
     if not os.path.exists(path):
         raise NotFound(f"{path}: there is no such file or folder")
     if watch and not (os.path.isdir(path) or files.is_markdown(path)):
         raise InvalidInput(f"{path}: only Markdown files and folders can be watched")
+    documents = Documents(run, scope, path, surroundings.workspace_of(call, path))
+    transcripts = Transcripts(run)
     try:
         found = (yield from _find(run, path, markdown_only=watch)) if os.path.isdir(path) else [path]
+        for file in found:
+            with suppress(Exception):  # It is met again, and reported, when the file is read.
+                files.check_foreign(run.core.places, file)
+                if _kind(file) == "transcript":
+                    yield from (0 for _ in transcripts.survey(file))
+            yield 0
         for done, file in enumerate(found):
             with run.reading(file):
-                for share in _read_file(run, documents, file, scope, named=file == path):
+                for share in _read_file(run, documents, transcripts, file, scope, named=file == path):
                     yield READING_SHARE * (done + share) / len(found)
-        for _ in documents.conclude(path):
+        for _ in documents.conclude():
             yield READING_SHARE
         if watch:
-            documents.watch(path)
+            documents.watch()
         for _ in run.settle():
             yield READING_SHARE
     finally:
@@ -67,7 +75,9 @@ def _find(run: Run, root: str, *, markdown_only: bool) -> Generator[float, None,
     return found
 
 
-def _read_file(run: Run, documents: Documents, path: str, scope: str | None, *, named: bool) -> Reading:
+def _read_file(
+    run: Run, documents: Documents, transcripts: Transcripts, path: str, scope: str | None, *, named: bool
+) -> Reading:
     files.check_foreign(run.core.places, path)
     kind = _kind(path)
     if not named and kind not in ("markdown", "transcript"):
@@ -77,7 +87,7 @@ def _read_file(run: Run, documents: Documents, path: str, scope: str | None, *, 
     if kind == "markdown":
         yield from documents.read(path)
     elif kind == "transcript":
-        yield from transcripts.read(run, path, scope and scopes.resolve(run.call, scope))
+        yield from transcripts.read(path, scope and scopes.resolve(run.call, scope))
     elif kind == "slowave":
         yield from slowave.read(run, path, scope)
     else:
@@ -99,6 +109,6 @@ def _kind(path: str) -> Kind | None:
             record = line.record()
             if records.is_ours(record):
                 return "export"
-            if transcripts.is_transcript(record):
+            if transcript_lines.is_transcript(record):
                 return "transcript"
     return "markdown" if path.lower().endswith(".txt") else None

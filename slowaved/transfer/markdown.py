@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise
+from itertools import chain
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
@@ -11,14 +11,19 @@ from markdown_it.tree import SyntaxTreeNode as Node
 
 from slowaved.memory.fields import NoteType
 from slowaved.transfer import markdown_words as words
+from slowaved.transfer.markdown_leads import (
+    MAX_BLOCK_CHARS,
+    MAX_LEAD_CHARS,
+    SENTENCE_END,
+    Block,
+    attach,
+    item,
+)
 from slowaved.transfer.markdown_words import Genre
 
 MAX_PROSE_CHARS = 900  # With its headings, it is still shown without being cut to an excerpt.
-MAX_BLOCK_CHARS = 4000  # Code and steps are of little use in halves.
 MAX_HEADING_CHARS = 80
 MAX_HEADINGS = 3
-MAX_LEAD_CHARS = 200  # Of a sentence that is repeated before each item that it introduces.
-MAX_FRAGMENT_WORDS = 3  # Items this short say nothing apart from their list.
 WINDOW_LINES = 40  # Parsed at a time, in about a millisecond.
 HEADING_SEPARATOR = " > "
 
@@ -35,7 +40,9 @@ _DECORATION = re.compile(
     re.S,
 )
 _MARKUP = re.compile(r"<!--.*?(-->|\Z)|<(script|style)\b.*?(</\2>|\Z)|</?[A-Za-z][^<>]*>", re.S)
-_SENTENCE_END = re.compile(r"(?<=[.!?]\s)|(?<=[。！？])")
+_COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.S)
+_FOLD_TAG = re.compile(r"<(/?(?:details|summary))(?:\s[^<>]*)?>", re.I)
+_CODE_SPAN = re.compile(r"`[^`]{1,500}`")
 _LISTS = ("bullet_list", "ordered_list")
 _CODE = ("fence", "code_block")
 
@@ -54,25 +61,20 @@ class Claim(NamedTuple):
         return f"{self.text}{gap}({self.subject})" if self.subject else self.text
 
 
-class _Block(NamedTuple):
-    kind: str  # h1 to h6, paragraph, code, item, step or row.
-    text: str
-    line: int
-
-
-def claims(text: str, path: str) -> Iterator[Claim]:
+def claims(text: str, path: str, top: str | None = None) -> Iterator[Claim]:
+    """`top` is the folder of the workspace, or of the import."""
+    folder = words.folder_of(path, top) if top else ""
+    case = folder and f"for {folder}"  # As a condition, it keeps one folder's value from outdating another's.
     genre, status = words.genre_of(path, text)
     if (front := _FRONT_MATTER.match(text)) and _FIELD.search(front[0]):
         text = "\n" * front[0].count("\n") + text[front.end() :]
     text = words.WIRING.sub(lambda found: "\n" * found[0].count("\n"), text)
     text = text.replace("\N{NO-BREAK SPACE}", " ")  # Pasted after a # or a -, it would hide the mark.
     outline: dict[str, str] = {}
-    for block in _attach(_blocks(text.split("\n"))):
+    for block in attach(_blocks(text.split("\n"))):
         if block.kind[0] == "h":
             outline = {level: name for level, name in outline.items() if level < block.kind}
-            # Only between words, or half of a key could get past redaction.
-            name = textwrap.shorten(block.text, MAX_HEADING_CHARS, placeholder="…", break_on_hyphens=False)
-            outline[block.kind] = name.rstrip(":")
+            outline[block.kind] = _name(block.text)
         elif (
             any(map(str.isalnum, block.text))
             and not words.BOILERPLATE.fullmatch(block.text)
@@ -82,12 +84,13 @@ def claims(text: str, path: str) -> Iterator[Claim]:
             sections = headings[1:] if "h1" in outline and len(headings) > 1 else headings
             # A rules file's title names the project, as the scope does.
             named = sections if genre is Genre.RULES else headings
+            summaries = [_name(each) for each in block.summaries if not words.EMPTY_SUMMARIES.fullmatch(each)]
             subject = [
                 name
-                for name in named
+                for name in (*named, *summaries)
                 if not words.EMPTY_HEADINGS.fullmatch(name) and not _mentions(block.text, name)
             ]
-            label = HEADING_SEPARATOR.join(subject[-MAX_HEADINGS:])
+            label = HEADING_SEPARATOR.join(filter(None, [case, *subject[-MAX_HEADINGS:]]))
             if status:
                 yield Claim(block.text, block.line, "fact", headings, f"{status}: {label}".rstrip(": "))
             else:
@@ -104,7 +107,7 @@ def parts(claim: Claim) -> Iterator[Claim]:
         yield from [claim] if claim.text else ()
         return
     lead, rest = (f"{lead}\n", rest) if is_block and len(lead) <= MAX_LEAD_CHARS else ("", claim.text)
-    units = rest.splitlines(keepends=True) if is_block else _SENTENCE_END.split(rest)
+    units = rest.splitlines(keepends=True) if is_block else SENTENCE_END.split(rest)
     piece = ""
     for unit in chain.from_iterable(
         textwrap.wrap(each, limit, drop_whitespace=False) if len(each) > limit else [each] for each in units
@@ -117,11 +120,16 @@ def parts(claim: Claim) -> Iterator[Claim]:
         yield claim._replace(text=(lead + piece).strip())
 
 
+def _name(heading: str) -> str:
+    # Only between words, or half of a key could get past redaction.
+    return textwrap.shorten(heading, MAX_HEADING_CHARS, placeholder="…", break_on_hyphens=False).rstrip(":")
+
+
 def _mentions(text: str, heading: str) -> bool:
     return f" {heading.casefold()} " in f" {text.casefold().rstrip('.')} "
 
 
-def _blocks(lines: list[str]) -> Iterator[_Block]:
+def _blocks(lines: list[str]) -> Iterator[Block]:
     """A window at a time, so that a long file never holds the interpreter. Its last block may go on in the next."""
     start, size = 0, WINDOW_LINES
     head: list[str] = []  # Of a table that goes on.
@@ -153,28 +161,49 @@ def _span(node: Node) -> tuple[int, int]:
     return node.map or (0, 0)
 
 
-def _flatten(nodes: Iterable[Node], offset: int) -> Iterator[_Block]:
+def _flatten(nodes: Iterable[Node], offset: int) -> Iterator[Block]:
     for node in nodes:
         line = offset + _span(node)[0]
         if node.type == "heading":
-            yield _Block(node.tag, _text(node), line)
+            yield Block(node.tag, _text(node), line)
         elif node.type == "paragraph":
-            yield _Block("paragraph", _text(node), line)
+            yield Block(
+                "paragraph", _text(node), line, bool(words.STRESSED.fullmatch(node.children[0].content))
+            )
         elif node.type in _CODE:
-            yield _Block("code", _text(node), line)
+            yield Block("code", _text(node), line)
         elif node.type == "list_item":
-            yield _Block("step" if node.info else "item", _text(node), line)
+            yield Block("step" if node.info else "item", _text(node), line)
         elif node.type == "table":
-            yield from (_Block("row", text, offset + at) for text, at in _rows(node))
+            yield from (Block("row", text, offset + at) for text, at in _rows(node))
         elif node.type == "html_block":
-            yield from _flatten(_inside_tags(node), line)
+            yield from _html(node.content, line)
         else:
             yield from _flatten(node.children, offset)
+        if node.type in ("paragraph", "list_item"):
+            yield from [Block("/details", "", line)] * _closed_details(node)
 
 
-def _inside_tags(node: Node) -> list[Node]:
+def _html(content: str, line: int) -> Iterator[Block]:
+    content = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), content)
+    for at, piece in enumerate(_FOLD_TAG.split(content)):
+        if at % 2:
+            yield Block(piece.lower(), "", line)
+        else:
+            yield from _flatten(_inside_tags(piece), line)
+            line += piece.count("\n")
+
+
+def _closed_details(node: Node) -> int:
+    """An end tag that is indented, or ends a line of text, is parsed as a part of the block before it."""
+    text = "".join(each.content for each in node.walk() if each.type in ("inline", "html_block"))
+    tags = [tag.lower() for tag in _FOLD_TAG.findall(_CODE_SPAN.sub("", text))]
+    return tags.count("/details") - tags.count("details")
+
+
+def _inside_tags(html: str) -> list[Node]:
     """Rules are often wrapped in tags, as in <important>."""
-    return Node(_TAGLESS_PARSER.parse(textwrap.dedent(_MARKUP.sub("", node.content)))).children
+    return Node(_TAGLESS_PARSER.parse(textwrap.dedent(_MARKUP.sub("", html)))).children
 
 
 def _text(node: Node) -> str:
@@ -188,13 +217,9 @@ def _text(node: Node) -> str:
     if node.type == "table":
         return "\n".join(text for text, _ in _rows(node))
     if node.type in _LISTS:
-        return "\n".join(_item(f"{item.info}." if item.info else "-", _text(item)) for item in node.children)
-    children = _inside_tags(node) if node.type == "html_block" else node.children
+        return "\n".join(item(f"{each.info}." if each.info else "-", _text(each)) for each in node.children)
+    children = _inside_tags(node.content) if node.type == "html_block" else node.children
     return "\n".join(filter(None, map(_text, children)))
-
-
-def _item(mark: str, text: str) -> str:
-    return f"{mark} " + text.replace("\n", "\n  ")
 
 
 def _rows(table: Node) -> Iterator[tuple[str, int]]:
@@ -208,63 +233,3 @@ def _rows(table: Node) -> Iterator[tuple[str, int]]:
             pairs = zip(names, cells, strict=True)
             text = "; ".join(f"{name}: {cell}" if name else cell for name, cell in pairs if cell)
         yield text, _span(row)[0]
-
-
-def _runs(blocks: Iterable[_Block]) -> Iterator[list[_Block]]:
-    """Each block with its code. The items of a short list stay together, to be judged as one."""
-    run: list[_Block] = []
-    size = 0
-    for block in blocks:
-        last = run[-1] if run else None
-        if not block.text and block.kind[0] != "h":
-            continue
-        if last and block.kind == "code" and last.kind[0] != "h" and len(last.text) < MAX_BLOCK_CHARS:
-            run[-1] = last._replace(text=f"{last.text}\n{block.text}")
-        elif last and block.kind == last.kind and last.kind in ("item", "step") and size < MAX_BLOCK_CHARS:
-            run.append(block)
-        else:
-            yield from [run] if run else ()
-            run, size = [block], 0
-        size += len(block.text)
-    yield from [run] if run else ()
-
-
-def _attach(blocks: Iterable[_Block]) -> Iterator[_Block]:
-    """Gives lists and tables the sentence that introduces them: "Never do these:" changes what each item says."""
-    heading = lead = ""
-    end = [_Block("h1", "", 0)]
-    for run, (following, *_) in pairwise(chain(_runs(blocks), [end])):
-        first = run[0]
-        if first.kind[0] == "h":
-            heading, lead = first.text, ""
-            is_bare = following.kind[0] == "h" and following.kind <= first.kind
-            if is_bare and len(heading.split()) > MAX_FRAGMENT_WORDS:  # The heading is the claim.
-                yield first._replace(text="")
-                yield first._replace(kind="paragraph")
-            else:
-                yield first
-        elif first.kind in ("paragraph", "code"):
-            introduces = first.text.endswith((":", "：")) and following.kind in ("item", "step", "row")
-            lead = ""
-            if introduces:
-                *before, lead = (
-                    _SENTENCE_END.split(first.text) if len(first.text) > MAX_LEAD_CHARS else [first.text]
-                )
-                if len(lead) > MAX_LEAD_CHARS:
-                    before, lead = [first.text], ""
-                first = first._replace(text="".join(before).strip())
-            yield first
-        else:
-            yield from _listed(run, lead, heading)
-            lead = lead if following.kind == first.kind else ""
-
-
-def _listed(run: list[_Block], lead: str, heading: str) -> Iterator[_Block]:
-    first = run[0]
-    are_steps = first.kind == "step" and (lead or words.ORDERED_SECTIONS.search(heading))
-    are_fragments = lead and all(len(each.text.split()) <= MAX_FRAGMENT_WORDS for each in run)
-    if len(run) > 1 and (are_steps or are_fragments):
-        items = (_item(f"{at}." if are_steps else "-", each.text) for at, each in enumerate(run, 1))
-        yield first._replace(text="\n".join([lead, *items]).strip())
-    else:
-        yield from (each._replace(text=f"{lead} {each.text}".strip()) for each in run)

@@ -3,6 +3,7 @@
 import os
 import re
 from enum import Enum, auto
+from itertools import takewhile
 
 from slowaved.memory.fields import NoteType
 
@@ -49,6 +50,35 @@ WIRING = re.compile(r"<!-- ?slowave-lifecycle-start.{0,20000}?slowave-lifecycle-
 # A table of these has a key and a value in each row, which read best as just that.
 VALUE_COLUMNS = _any_of(r"|value|description|meaning|purpose|what|notes?")
 
+# Their text is about the folder that they are in, and seldom says so.
+_FOLDER_FILES = _any_of(r"(readme|claude|agents?|gemini)(\.[\w-]+)+")
+EMPTY_SUMMARIES = _any_of(
+    r"\W*((click|tap)( here)? (to|for) )?(expand|show|see|view|more|details)( more| details)?\W*"
+)
+
+STRESSED = re.compile(r"(\*{1,3}|_{1,3})([^*_][^*]{0,200}?)\1:?")
+# A sentence that refers to the list after it.
+POINTING = _any_of(
+    r"\b(the following|as follows|here are|(of|use|do|avoid|are) these|these (\w+ ){0,3}(not|never|banned|forbidden"
+    r"|deprecated))\b|\bbelow\b(?! (\d|the |an? ))|\bthese( \w+){0,2}\W*$"
+)
+FORBIDDING = _any_of(
+    r"\b(not|never|no|avoid\w*|banned|forbidden|prohibited|disallowed|deprecated|obsolete|unsupported)\b|n['’]t\b"
+)
+# An order that lacks its object, or a verdict that lacks its subject.
+UNFINISHED = _any_of(
+    r"(^\W*((please|you|we|do|must|should) )*|\b(to|what) )(avoid|always|(never|not|\w+n['’]t)"
+    r"( to)?( ever)?( use| do| \w+$)?)"
+    r"( this| using)?\W*$(?<![`)])|^\W*(banned|forbidden|prohibited|deprecated)\W*$"
+)
+# It has a verb, so it can be read alone.
+STATING = _any_of(
+    r"\b(is|are|was|were|has|have|must|should|can|will|uses|runs|needs|lives?|goes)\s"
+    r"|^(use|run|prefer|avoid|keep|write|make|ensure|follow|ask|add|always|never|no|do not|don['’]t)\s"
+)
+PLAIN_WORDS = re.compile(r"\W*\w[\w '’-]*")
+EXPLANATION = re.compile(r" [-–—(]|[:,\n]")
+
 _BY_OPENING: tuple[tuple[re.Pattern[str], NoteType], ...] = (
     (_any_of(r"(date|status|deciders|authors?):"), "fact"),
     (_any_of(r"\[ \] |todo\b"), "task"),
@@ -85,6 +115,13 @@ def genre_of(path: str, text: str) -> tuple[Genre, str | None]:
     lapsed = len(_DECISION_HEADING.findall(text)) < 2 and "decisions" not in os.path.basename(path).lower()
     status = _LAPSED.search(text) if lapsed else None
     return (Genre.OTHER, status[1].lower()) if status else (Genre.DECISION, None)
+
+
+def folder_of(path: str, top: str) -> str:
+    """The folder below `top` that the file speaks for, if any. One such as `.claude` speaks for its parent."""
+    *folders, name = os.path.relpath(path, top).split(os.sep)
+    visible = takewhile(lambda folder: not folder.startswith("."), folders)
+    return "/".join(visible) if _FOLDER_FILES.fullmatch(name) else ""
 
 
 def type_of(text: str, headings: tuple[str, ...], genre: Genre) -> NoteType:

@@ -7,7 +7,7 @@ from slowaved.memory import scopes
 from slowaved.memory.core import Call, Reply
 from slowaved.memory.fields import Name, Path, Scope, bad_field
 from slowaved.store import rows
-from slowaved.transfer import tasks
+from slowaved.transfer import surroundings, tasks
 
 
 def import_path(
@@ -31,7 +31,20 @@ def export(call: Call, *, path: Path) -> Reply:
 def list_watches(call: Call) -> Reply:
     """The Markdown files and folders that the daemon keeps in step."""
     with call.core.store.read() as db:
-        return {"watches": rows.records(db, "SELECT path, scope, agent FROM watches")}
+        watches = rows.records(db, "SELECT path, scope, agent FROM watches")
+        workspaces = [surroundings.recorded_workspace(db, watch["path"]) for watch in watches]
+    for watch, workspace in zip(watches, workspaces, strict=True):
+        watch["problem"] = _problem(call, watch["path"], workspace)
+    return {"watches": watches}
+
+
+def _problem(call: Call, path: str, workspace: str | None) -> str | None:
+    if surroundings.has_vanished(path, workspace):
+        return "the path is gone with its workspace, and its notes stay; watch the new path and --unwatch this one"
+    if surroundings.is_missing(path):
+        return "the path is gone, and its notes are retired until it is back"
+    folder = path if os.path.isdir(path) else os.path.dirname(path)
+    return surroundings.tie_refusal(call.core.places.database, folder)
 
 
 def end_watch(call: Call, *, path: Path, scope: Scope | None = None) -> Reply:
@@ -43,4 +56,6 @@ def end_watch(call: Call, *, path: Path, scope: Scope | None = None) -> Reply:
             raise bad_field(
                 "path", f"{path} is not watched; `slowave import --watches` lists what is", NotFound
             )
+        if not rows.column(db, "SELECT 1 FROM watches WHERE path = ?", path):
+            surroundings.record_workspace(db, path, None)
     return {"path": path, "scopes": ended}

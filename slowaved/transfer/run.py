@@ -3,22 +3,31 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from typing import Literal, get_args
 
+import structlog
 from pydantic import ValidationError
 
-from slowave_client.errors import InvalidInput, TooLarge
+from slowave_client.errors import SlowaveError, StorageError, Unavailable
+from slowaved.logs import fault
 from slowaved.memory import linking, profiles, scopes
 from slowaved.memory.core import Call, Reply
 from slowaved.memory.fields import MAX_BATCH, refusal
 from slowaved.memory.intake import admit, without_echo
 from slowaved.memory.writing import MAX_INLINE_CHARS, Writer
 from slowaved.store import rows
+from slowaved.store.files import DISK_TROUBLE
 from slowaved.store.rows import Db
 from slowaved.transfer.files import printable
+from slowaved.transfer.surroundings import tie_refusal
+
+log = structlog.get_logger()
 
 RECORDS_PER_SLICE = 16  # One transaction, of about two milliseconds.
 MAX_LISTED_PROBLEMS = 100
+# No record is to blame for these, and the next would fare no better.
+STORE_TROUBLE = (StorageError, Unavailable, *DISK_TROUBLE)
 
 Outcome = Literal["added", "updated", "retired", "unchanged", "forgotten", "expired"]
 # Writes one record. Only what befalls a memory is counted, so other records return None.
@@ -35,6 +44,7 @@ class Run:
         self.counts = Counter[str](dict.fromkeys((*get_args(Outcome), "skipped"), 0))
         self.problems: list[Reply] = []
         self.written: set[int] = set()  # The memories that are new, or have a new text.
+        self.tie_refusal = cache(partial(tie_refusal, self.core.places.database))
         self._scopes: set[str] = set()
         self._waiting: list[tuple[str, str | None, Change]] = []
         with self.core.store.read() as db:  # Once, since an export may bring this very agent a profile.
@@ -49,12 +59,17 @@ class Run:
         """What is wrong with one record or file is reported, and the import goes on."""
         try:
             yield
-        except (InvalidInput, TooLarge) as error:
+        except STORE_TROUBLE:
+            raise
+        except SlowaveError as error:
             self.skip(place, error.message)
         except ValidationError as error:
             self.skip(place, refusal(error).message)
         except OSError as error:
             self.skip(place, f"cannot be read: {error.strerror}")
+        except Exception as error:
+            log.error("record_failed", place=printable(place), **fault(error))
+            self.skip(place, f"failed with {type(error).__name__}, a fault in slowaved; see its log")
 
     def skip(self, place: str, message: str) -> None:
         self.counts["skipped"] += 1
@@ -89,7 +104,8 @@ class Run:
         if len(self.written) <= MAX_BATCH:
             yield from self._embed()
             for memory_id in sorted(self.written):
-                linking.link_now(self.core, [memory_id])
+                with self.reading(f"the links of memory {memory_id}"):
+                    linking.link_now(self.core, [memory_id])
                 yield
 
     def _embed(self) -> Iterator[None]:
@@ -99,7 +115,8 @@ class Run:
             with store.read() as db:
                 memory = rows.memory(db, "id = ?", memory_id)
             if model and memory and (budget := budget - len(memory.content)) > 0:
-                self.core.embedder.embed(model, [memory_id])
+                with self.reading(f"the vector of memory {memory_id}"):
+                    self.core.embedder.embed(model, [memory_id])
             yield
 
     def report(self) -> Reply:

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 
 from slowaved.memory.core import Call, Core, Reply
-from slowaved.transfer import files
+from slowaved.transfer import files, surroundings
 from slowaved.transfer.documents import Documents
 from slowaved.transfer.run import Run
 from slowaved.transfer.tasks import Task, Work
@@ -21,13 +21,18 @@ def folders(root: str) -> set[str]:
 
 def catch_up(
     core: Core, root: str, scope: str, agent: str | None, before: dict[str, object] | None
-) -> tuple[dict[str, object], Reply | None]:
-    """How the files are now, and the report if they differ from `before`."""
+) -> tuple[dict[str, object] | None, Reply | None]:
+    """How the files are now, and the report if they differ from `before`. Neither, without their workspace."""
+    with core.store.read() as db:
+        workspace = surroundings.recorded_workspace(db, root)
+    if surroundings.has_vanished(root, workspace):
+        return None, None
     now = _look(root)
     if now == before:
         return now, None
     changed = [path for path, marks in now.items() if (before or {}).get(path) != marks]
-    task = Task(core, _read(Run(Call(core), agent), root, scope, changed))
+    run = Run(Call(core), agent)
+    task = Task(core, _read(run, Documents(run, scope, root, workspace), changed))
     while not (reply := task.step())["done"]:
         pass
     return now, reply
@@ -43,14 +48,13 @@ def _look(root: str) -> dict[str, object]:
     return marks
 
 
-def _read(run: Run, root: str, scope: str, changed: list[str]) -> Work:
-    documents = Documents(run, scope)
+def _read(run: Run, documents: Documents, changed: list[str]) -> Work:
     for path in changed:
         with run.reading(path):
             files.check_foreign(run.core.places, path)
             yield from documents.read(path)
             run.files += 1
-    yield from (1 for _ in documents.conclude(root))
+    yield from (1 for _ in documents.conclude())
     yield from (1 for _ in run.settle())
     run.core.embedder.backlog.set()
     return run.report()

@@ -105,3 +105,6 @@ def _watches(reply: Reply) -> None:
         return
     rows = [(each["path"], each["scope"], each["agent"] or "") for each in reply["watches"]]
     render.table(("path", "scope", "agent"), rows)
+    for each in reply["watches"]:
+        if problem := each.get("problem"):
+            say(f"{each['path']}: {problem}")
