@@ -10,83 +10,16 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-MIN_PASSWORD_CHARS = 6
-MIN_KEY_CHARS = 12
-# Below this, a run of letters in mixed case is more likely an identifier than a generated key.
-MIN_DIGITLESS_KEY_CHARS = 20
+from slowaved.memory.redaction_checks import (
+    is_basic_login,
+    is_given,
+    is_key,
+    is_mysql_password,
+    is_password,
+    is_real,
+)
 
 _MARK = "[REDACTED:"
-
-# Values that stand for a secret, or say where it is kept.
-_STAND_IN = re.compile(
-    r"""
-      [<{\[(] | \$[{(] | \$[A-Za-z_]+\d?$ | \$[A-Z_][A-Z\d_]*$ | %[(s] | %\w+%$ | \#\{   # templates
-    | [A-Za-z_][\w.:]*[(\[] (?: [\w.$]* (?:[)\],]|$) )                                   # calls, subscripts
-    | (?:[a-z_]+\d?\.)+[A-Za-z_]+\d?$ | [A-Z]+\d?(?:_[A-Z]+\d{0,3})+$                    # names
-    | [a-z][a-z\d+]*:// | arn: | [~.]{1,2}/ | /?(?:[a-z_.-]+\d{0,2}/)+[\w.-]*$           # addresses, paths
-    """,
-    re.VERBOSE,
-)
-_DUMMY = re.compile(
-    r"(?i)redacted|example|placeholder|change[_-]?me|dummy|x{5}|\*{3}|\.{3}|…|\byour|[_-]your[_-]|[_-]here$"
-)
-# Words that follow "password" in schemas, prose and local set-ups without being anyone's secret.
-_PUBLIC_WORD = re.compile(
-    r"(?i)pass(?:word|wd)?|pwd?|secret|token|postgres|mysql|redis|root|admin|guest|user|test|string|required"
-    r"|optional|hidden|(?:sha|md|base|argon|pbkdf|aes|rsa|utf|oauth|[hre]s|ed|u?int|bcrypt)-?\d*(?:id)?(?:-\w+)?"
-    r"|\d+-?(?:bit|byte|char|character|digit)s?|1password"
-)
-_WORDS = re.compile(r"(?:[A-Za-z][a-z]*+\d{0,3}+[_. -]?)++")
-_LOWERCASE_PAIR = re.compile(r"[a-z]{2}")
-
-
-def _is_literal(value: str) -> bool:
-    return not (_STAND_IN.match(value) or _DUMMY.search(value) or _PUBLIC_WORD.fullmatch(value))
-
-
-def _is_wordy(value: str) -> bool:
-    """Whether this reads as words, like `refresh_token_v2` or `nextPageToken`, and not as random text."""
-    pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", value)
-    in_words = sum(len(piece) for piece in pieces if len(piece) > 2 and _LOWERCASE_PAIR.search(piece))
-    return bool(_WORDS.fullmatch(value)) and in_words >= 0.75 * sum(map(len, pieces))
-
-
-def _is_key(match: re.Match[str]) -> bool:
-    value = match["secret"]
-    if len(value) < MIN_KEY_CHARS or " " in value or not _is_literal(value) or _is_wordy(value):
-        return False
-    if any(map(str.isdigit, value)):
-        return any(map(str.isalpha, value))
-    return len(value) >= MIN_DIGITLESS_KEY_CHARS and not value.islower() and not value.isupper()
-
-
-def _is_password(match: re.Match[str]) -> bool:
-    value = match["secret"]
-    if len(value) < MIN_PASSWORD_CHARS or not value.isascii() or not _is_literal(value):
-        return False
-    # With only a space before it, the value is usually the next word of a sentence.
-    is_flag = match.string.endswith("--", 0, match.start())
-    if (
-        match["link"] in (" ", " to ")
-        and not is_flag
-        and (_is_wordy(value) or value.lower() == value.upper())
-    ):
-        return False
-    if re.search(r"[\d!@#$%^&*+]", value):
-        return " " not in value or "=" in match["link"]
-    # Plain letters could be prose or a variable, unless the syntax says that they are the value itself.
-    is_spelled_out = match["quote"] or (match["name"].isupper() and match["link"] == "=")
-    return bool(is_spelled_out and " " not in value) or _is_key(match)
-
-
-def _is_given(match: re.Match[str]) -> bool:
-    return _is_literal(match["secret"])
-
-
-def _is_real(match: re.Match[str]) -> bool:
-    """For a token that its prefix gives away: only `ghp_xxxx…` and the like are let through."""
-    value = match["secret"]
-    return not re.search(r"(?i)x{12}|your[_-]|[_-]here$", value)
 
 
 class _Rule(NamedTuple):
@@ -100,24 +33,59 @@ class _Rule(NamedTuple):
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[23][0-9A-D]))"
 
 
-def _token(kind: str, hints: str, shape: str, accepts: Callable[[re.Match[str]], bool] = _is_real) -> _Rule:
+def _token(kind: str, hints: str, shape: str, accepts: Callable[[re.Match[str]], bool] = is_real) -> _Rule:
     return _Rule(kind, tuple(hints.split()), rf"{_START}(?P<secret>{shape})", accepts)
 
 
-def _assignment(names: str) -> str:
-    """A pattern for `name=value`, `"name": "value"`, `--name value` and "the name for X is value"."""
-    link = (
-        r"""(?:\\?["'`]|\*\*)?[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:)(?:\*\*)?)[ \t]{0,20}"""
-        r"|(?: (?:for|of|to|on)(?: [\w.@-]{1,40}){1,4}?)? (?:is|was)(?: now| set to)?:? | to | "
-    )
-    quoted = r"""(?:(?!(?P=quote))[^\n]){1,200}+(?=(?P=quote))"""
-    # A separator ends a bare value only before another setting or a space: passwords hold them too.
-    bare = r"""(?:[^\s"'`\\,;&.?)}]|[,;&.?)}](?![,;&.?)}]?(?:[\s"'`]|$))(?!(?<=[,;&])\w{1,40}=))++"""
-    return (
-        rf"(?P<name>(?i:{names}))(?P<link>{link})"
-        rf"""(?P<quote>\\?["'`])?(?P<secret>(?(quote){quoted}|(?!\[REDACTED:){bare}))"""
-    )
+_QUOTE = r"""\\?["'`]"""
+_GAP = r"[ \t]{0,80}+"
+_BREAK = rf"{_GAP}(?:\r?\n{_GAP}){{1,3}}+"
+_FENCE = r"(?:```|~~~)"
+_STRING_TYPE = r"(?:&(?:'static )?|\w{1,20}[\[<])?(?i:(?:secret)?str(?:ing)?|any)[\]>?]?(?: \| \w{1,20})?"
+_SAYS = r"(?: (?:for|of|to|on)(?: [\w.@-]{1,40}){1,4}?)?"
 
+# What may stand between a name and its value. The first that fits counts, so the longer forms come first.
+_LINKS = (
+    # apiKey: string = "value"
+    rf"(?:\??: ?| ){_STRING_TYPE}{_GAP}={_GAP}(?={_QUOTE})",
+    # name: DB_PASSWORD, and then value: value
+    rf"(?P<pair>(?:{_QUOTE})?,?\s{{1,80}}+(?:{_QUOTE})?[Vv]alue(?:{_QUOTE})?{_GAP}[:=]{_GAP}"
+    rf'|\\?",\\?"[Vv]alue\\?":)',
+    # <password>value</password>
+    r"""(?P<element>(?:["']|(?: [\w:]{1,40}="[^"\n]{0,80}"){0,4})>\s{0,80}+(?=[^\s<]{1,200}+\s{0,80}+</))""",
+    # A fenced block that holds one word.
+    rf"(?P<fence>(?:\*\*|`)?{_SAYS}(?: is)?:?(?:\*\*)?{_BREAK}{_FENCE}\w{{0,20}}+{_BREAK}"
+    rf"(?=[^\s=]{{1,200}}+={{0,2}}{_BREAK}{_FENCE}))",
+    # The next cell, argument or line, which may as well be a heading, another name or a description.
+    rf"(?P<beside>(?P<cell>(?:\*\*|`)?{_GAP}\|{_GAP}(?=[^\s|]{{1,200}}+{_GAP}\|))"
+    rf"""|["'], ?(?=["'][^\s"']{{1,200}}+["']\))"""
+    rf"|(?:\*\*)?:(?:\*\*| [|>]-?)?{_BREAK}(?=[^\s:=]{{1,200}}+={{0,2}}{_GAP}(?:[\r\n]|$)))",
+    # name=value, "name": "value", env["name"] = "value"
+    rf"(?:{_QUOTE}\]?|\*\*)?{_GAP}(?::=|=>|=(?!=)|:(?!:)(?:\*\*)?){_GAP}",
+    # the name for X is value, --name value
+    rf"{_SAYS} (?:is|was)(?: now| set to)?:? | to | ",
+)
+_QUOTED = r"(?:(?!(?P=quote))[^\n]){1,200}+(?=(?P=quote))"
+# A separator ends a bare value only before another setting or a space: passwords hold them too.
+_BARE = r"""(?:[^\s"'`\\,;&.?)}]|[,;&.?)}](?![,;&.?)}]?(?:[\s"'`]|$))(?!(?<=[,;&])\w{1,40}=))++"""
+
+
+def _value(bare: str = _BARE) -> str:
+    return rf"(?P<quote>{_QUOTE})?(?P<secret>(?(quote){_QUOTED}|(?!\[REDACTED:){bare}))"
+
+
+def _assignment(names: str) -> str:
+    bare = rf"(?(element)[^\s<]++|(?(cell)[^\s|]++|(?(fence)\S++|{_BARE})))"
+    return rf"(?P<name>(?i:{names}))(?P<link>{'|'.join(_LINKS)}){_value(bare)}"
+
+
+_SPACE = r"(?:[ \t]|\\\n){1,80}+"
+_ARGUMENT = rf"""{_SPACE}(?:"[^"\n]{{0,200}}+"|'[^'\n]{{0,200}}+'|[^\s-]\S{{0,200}}+)"""
+# Only options and their values may lie between the program and `-p`, or it belongs to another command.
+_MYSQL_COMMAND = (
+    r"(?:(?<![\w/-])|(?<=bin/)|(?<=\\n))(?:mysql|mariadb)(?:-?(?:dump|admin|import|check|show|pump|binlog|sh))?"
+    rf"(?:\.exe)?(?:{_ARGUMENT})?(?:{_SPACE}-(?!p)\S{{1,200}}+(?:{_ARGUMENT})?+){{0,12}}+{_SPACE}-p"
+)
 
 _KEY_LABEL = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _KEY_BREAK = r"""(?:[\s>"',+]|\\[nr])*+"""
@@ -146,7 +114,7 @@ _RULES = (
     _token("aws_key", "akia asia", r"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"),
     _token("google_key", "aiza ya29. gocspx-", r"AIza[\w-]{35,}|ya29\.[\w.-]{20,}|GOCSPX-[\w-]{24,}"),
     _token("anthropic_key", "sk-ant-", r"sk-ant-[\w-]{20,}"),
-    _token("openai_key", "sk-", r"sk-[\w-]{20,}", _is_key),
+    _token("openai_key", "sk-", r"sk-[\w-]{20,}", is_key),
     _token("slack_token", "xox xapp-", r"(?:xox[abeprs]|xapp)-\d[\w-]{10,}"),
     _token("stripe_key", "k_live_ k_test_ whsec_", r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,}"),
     _token("npm_token", "npm_", r"npm_[A-Za-z0-9]{30,}"),
@@ -156,51 +124,49 @@ _RULES = (
     _token("digitalocean_token", "_v1_", r"do[opr]_v1_[a-f0-9]{64,}"),
     _token("docker_token", "dckr_", r"dckr_[po]at_[\w-]{24,}"),
     _token("shopify_token", "shpat_ shpss_ shpca_", r"shp(?:at|ss|ca)_[a-fA-F0-9]{32,}"),
-    _token("vault_token", "hvs. hvb.", r"hv[sb]\.[\w-]{24,}", _is_key),
+    _token("vault_token", "hvs. hvb.", r"hv[sb]\.[\w-]{24,}", is_key),
     _token("age_key", "age-secret-key-", r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
     _token("telegram_token", ":aa", r"(?:bot)?\d{8,10}:AA[\w-]{33,}"),
     _token(
         "api_key",
         "gsk_ xai- pplx- r8_ lin_api_ ntn_ sbp_ glsa_ sntry tskey- dapi atatt",
         r"(?:gsk_|xai-|pplx-|r8_|lin_api_|ntn_|sbp_|glsa_|sntry[su]_|tskey-|dapi|ATATT)[\w=-]{30,}",
-        _is_key,
+        is_key,
     ),
     _token("jwt", "eyj", r"(?<![_-])eyJ[\w-]{8,500}+\.[\w-]{8,}+\.[\w.-]*[\w-]"),
     _Rule(
         "webhook",
         ("hooks.slack.com", "/api/webhooks/"),
         r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]{30,})",
-        _is_real,
+        is_real,
     ),
     _Rule(
         "url_password",
         ("://",),
         r"""://(?:\[REDACTED:\w+\]|[^\s:/\[]{0,200}+):(?P<secret>[^\s/"]{1,200})@(?=[\w\[$<{])""",
-        _is_given,
+        is_given,
     ),
     _Rule(
         "authorization",
         ("authorization",),
         r"""(?i:authorization["']?[ \t]?[:=][ \t]?["']?basic) (?P<secret>[A-Za-z0-9+/]{8,}+={0,2})""",
-        lambda match: not _is_wordy(match["secret"]) and _is_given(match),
+        is_basic_login,
     ),
     _Rule(
         "authorization",
         ("authorization", "bearer"),
         r"""(?i:bearer[ \t]{1,8}|authorization["']?[ \t]?[:=][ \t]?["']?(?:[a-z]{3,8} )?)"""
         r"(?P<secret>[\w~+/=-]++(?:\.[\w~+/=-]++)*+)",
-        _is_key,
+        is_key,
     ),
-    _Rule("password", ("mysql", "mariadb"), r""" -p["']?(?P<secret>[^\s"']{4,}+)""", _is_password),
+    _Rule("password", ("mysql", "mariadb"), _MYSQL_COMMAND + _value(), is_mysql_password),
     _Rule(
         "password",
         ("curl ",),
         r""" (?:-u|--user)[ =]["']?[\w.@-]{1,100}:(?P<secret>[^\s"']{4,}+)""",
-        _is_given,
+        is_given,
     ),
-    _Rule(
-        "password", ("pass", "pwd"), _assignment("pass(?:word|wd|phrase)|_pass|(?<=[_;])pwd"), _is_password
-    ),
+    _Rule("password", ("pass", "pwd"), _assignment("pass(?:word|wd|phrase)|_pass|(?<=[_;])pwd"), is_password),
     _Rule(
         "secret",
         ("secret", "token", "key", "credential", "_auth", "sig"),
@@ -209,7 +175,7 @@ _RULES = (
             r"[_ -]?key(?:_base)?"
             r"|secret|token|credentials?|_auth|(?<=[?&-])sig(?:nature)?(?==)"
         ),
-        _is_key,
+        is_key,
     ),
 )
 
