@@ -192,6 +192,52 @@ def test_a_damaged_database_is_kept_and_can_be_restored(client, home, place):
     assert contents(client.list()) == ["Safe"]
 
 
+def test_a_bad_backup_is_refused_by_its_name_and_fault(client, scratch):
+    client.remember("Safe")
+    data = Path(client.run_job("backup")["path"]).read_bytes()
+    faults = [(data[:size], "cut short") for size in (0, 50, len(data) // 2, len(data) - 1)]
+    faults.append((data[:100] + b"\xab" * (len(data) - 100), "malformed"))
+    faults.append((data[:60] + (99).to_bytes(4) + data[64:], "format 99"))
+    for content, cause in faults:
+        (scratch / "mine.db").write_bytes(content)
+        message = run("restore", "--yes", scratch / "mine.db", check=False).stderr
+        assert "mine.db" in message and cause in message and ".restoring" not in message
+    assert contents(client.list()) == ["Safe"]
+
+
+def test_an_emptied_database_is_refused_until_restored_or_deleted(client, home):
+    client.remember("Safe")
+    backup = client.run_job("backup")["path"]
+    database = home / "slowave.db"
+    for way_out, left in (lambda: run("restore", "--yes", backup), ["Safe"]), (database.unlink, []):
+        run("stop")
+        database.write_bytes(b"")
+        message = run("start", check=False).stderr
+        assert "slowave restore" in message and "afresh" in message
+        assert database.stat().st_size == 0
+        way_out()
+        assert contents(client.list()) == left
+        assert client.places.backup_files()[0] == backup
+
+
+@pytest.mark.parametrize("earlier", ["an empty file", "a deleted store's backup"])
+def test_a_crash_while_the_database_is_created_is_no_obstacle(home, earlier):
+    places = Places.find()
+    os.makedirs(places.backups)
+    Path(
+        places.database if earlier == "an empty file" else places.backup_file("20260101-000000-000000")
+    ).touch()
+    # A file size limit kills the process in the middle of its first commit.
+    script = (
+        "import resource, signal, sys; from slowaved.store.files import connect;"
+        "signal.signal(signal.SIGXFSZ, signal.SIG_DFL); resource.setrlimit(resource.RLIMIT_CORE, (0, 0));"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (8192, 8192)); connect(sys.argv[1])"
+    )
+    assert subprocess.run([sys.executable, "-c", script, places.database]).returncode == -signal.SIGXFSZ
+    assert contents(run_json("list", "--all")) == []
+    assert not list(home.glob("*.creating*"))
+
+
 def test_a_failed_migration_leaves_the_format_before_it(scratch, monkeypatch):
     path = str(scratch / "old.db")
     connect(path).close()

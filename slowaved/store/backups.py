@@ -3,20 +3,29 @@
 import os
 import shutil
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from datetime import UTC, datetime
-from pathlib import Path
 
 import apsw
 
 from slowave_client.errors import InvalidInput, SlowaveError, StorageError
-from slowave_client.places import Places, make_private_folder
+from slowave_client.places import Places
 from slowaved.store.database import Store
-from slowaved.store.files import DISK_TROUBLE, check_ours, connect, explain
+from slowaved.store.files import (
+    DISK_TROUBLE,
+    SIDE_FILES,
+    check_format,
+    check_ours,
+    check_whole,
+    connect,
+    holds_data,
+    publish,
+    remove,
+    scratch,
+)
 
 PAGES_PER_SLICE = 256  # 1 MiB, about a millisecond.
-_SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
 class Backups:
@@ -27,7 +36,7 @@ class Backups:
         self.lock = threading.Lock()
 
     def make(self, store: Store, now: float, give_way: Callable[[], None]) -> str:
-        with self.lock, _scratch(self._partial) as partial:
+        with self.lock, scratch(self._partial, store.path) as partial:
             with closing(apsw.Connection(partial)) as copy:
                 copy.execute("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF").fetchall()
                 with store.read() as db:
@@ -42,16 +51,16 @@ class Backups:
                 finally:
                     with store.read():
                         backup.close(force=True)
-                _make_plain_and_verify(copy, store.path)
+                _make_plain_and_verify(copy)
             path = self._places.backup_file(_stamp(now))
-            _publish(partial, path)
+            publish(partial, path)
         return path
 
     def rotate(self, keep: int) -> int:
         with self.lock:
             surplus = self._places.backup_files()[:-keep]
             for path in surplus:
-                _remove(path)
+                remove(path)
         return len(surplus)
 
     def change_each(self, change: Callable[[apsw.Connection], object]) -> list[str]:
@@ -59,8 +68,8 @@ class Backups:
         failures = []
         with self.lock:
             with suppress(NotADirectoryError):
-                _remove(self._partial)  # Left by a crash.
-            for path in self._places.backup_files():
+                remove(self._partial)  # Left by a crash.
+            for path in filter(holds_data, self._places.backup_files()):
                 try:
                     with closing(connect(path)) as db, db:
                         change(db)
@@ -74,9 +83,11 @@ class Backups:
         if os.path.exists(database) and os.path.samefile(source, database):
             raise InvalidInput(f"{source} is the database itself; name a backup")
         check_ours(source)
-        with _scratch(f"{database}.restoring") as incoming:
+        check_whole(source)
+        with scratch(f"{database}.restoring", source) as incoming:
             with closing(apsw.Connection(source, flags=apsw.SQLITE_OPEN_READONLY)) as original:
-                _copy(original, incoming, source)
+                check_format(original, source)
+                _copy(original, incoming)
             with closing(connect(incoming)) as db:
                 kept, counters = self._keep_current(now)
                 with db:  # Ids handed out since the backup stay taken.
@@ -88,7 +99,7 @@ class Backups:
                             " WHERE NOT EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = ?1)",
                             (table, last),
                         )
-            _publish(incoming, database)
+            publish(incoming, database)
         return kept
 
     def _keep_current(self, now: float) -> tuple[str | None, list[tuple[str, int]]]:
@@ -98,14 +109,14 @@ class Backups:
         kept = self._places.backup_file(f"{_stamp(now)}-replaced")
         counters: list[tuple[str, int]] = []
         try:
-            with closing(connect(database)) as db, _scratch(self._partial) as partial:
+            with closing(connect(database)) as db, scratch(self._partial, database) as partial:
                 counters = db.execute("SELECT name, seq FROM sqlite_sequence").fetchall()  # type: ignore[assignment]
-                _copy(db, partial, database)
-                _publish(partial, kept)
+                _copy(db, partial)
+                publish(partial, kept)
         except (StorageError, *DISK_TROUBLE):
             # Damaged, so it is kept byte for byte, for whoever wants to salvage it.
             kept = f"{database}.damaged-{_stamp(now)}"
-            for suffix in ("", *_SIDE_FILES):
+            for suffix in ("", *SIDE_FILES):
                 if os.path.exists(database + suffix):
                     shutil.move(database + suffix, kept + suffix)
         return kept, counters
@@ -115,50 +126,14 @@ def _stamp(now: float) -> str:
     return datetime.fromtimestamp(now, UTC).strftime("%Y%m%d-%H%M%S-%f")
 
 
-@contextmanager
-def _scratch(path: str) -> Iterator[str]:
-    """An empty private file that is gone afterwards, unless it was published."""
-    try:
-        make_private_folder(os.path.dirname(path))
-        _remove(path)
-        Path(path).touch(0o600)
-        yield path
-    except (*DISK_TROUBLE, OSError) as error:
-        raise explain(path, error) from None
-    finally:
-        with suppress(OSError):
-            _remove(path)
-
-
-def _copy(source: apsw.Connection, path: str, name: str) -> None:
+def _copy(source: apsw.Connection, path: str) -> None:
     with closing(apsw.Connection(path)) as copy:
         with copy.backup("main", source, "main") as backup:
             backup.step()
-        _make_plain_and_verify(copy, name)
+        _make_plain_and_verify(copy)
 
 
-def _make_plain_and_verify(copy: apsw.Connection, name: str) -> None:
+def _make_plain_and_verify(copy: apsw.Connection) -> None:
     copy.execute("SELECT count(*) FROM sqlite_schema; PRAGMA journal_mode = DELETE").fetchall()
     if (verdict := copy.execute("PRAGMA integrity_check(1)").get) != "ok":
-        raise explain(name, apsw.CorruptError(verdict))
-
-
-def _publish(finished: str, path: str) -> None:
-    _sync(finished)
-    for suffix in _SIDE_FILES:  # SQLite would replay another database's log into this one.
-        Path(path + suffix).unlink(missing_ok=True)
-    os.replace(finished, path)
-    _sync(os.path.dirname(path))
-
-
-def _sync(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _remove(path: str) -> None:
-    for suffix in ("", *_SIDE_FILES):
-        Path(path + suffix).unlink(missing_ok=True)
+        raise apsw.CorruptError(" ".join(verdict.split()))
