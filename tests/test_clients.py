@@ -165,3 +165,18 @@ async def test_the_async_client_pipelines_and_outlives_cancellation_and_a_restar
             await client.show("sch_999")
         os.kill((await client.status())["pid"], signal.SIGKILL)
         assert len(ids(await client.list())) == 50
+
+
+def test_forked_processes_get_their_own_replies(client):
+    script = """
+import multiprocessing
+from slowave_client import Client
+client = Client(scope="project:fork", timeout=10)
+made = [client.remember(f"Note {n}")["memory_id"] for n in range(99)]
+def shown(id):
+    return client.show(id)["memory_id"]
+with multiprocessing.get_context("fork").Pool(4) as pool:
+    assert pool.map(shown, made) == made
+assert shown(made[0]) == made[0]
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)

@@ -119,6 +119,13 @@ def test_a_local_answer_in_other_words_comes_before_a_foreign_one(memory):
     assert contents(found) == ["We use tabs in this repo", "Indent with four spaces"]
 
 
+def test_a_local_note_on_another_subject_stays_behind_a_foreign_answer(memory):
+    memory.remember("Builds use Node 20", scope="project:other")
+    memory.remember("The app supports iOS 15 and later")
+    found = memory.search("Which Node version should the build use?", mode="broad")
+    assert contents(found)[0] == "Builds use Node 20"
+
+
 @pytest.mark.parametrize("assessment", ["irrelevant", "stale"])
 def test_being_turned_down_abroad_demotes_but_does_not_retire(world, memory, assessment):
     note = prove(world, projects(4), 6)

@@ -179,6 +179,19 @@ def test_the_same_content_is_found_and_a_similar_project_is_not(memory):
     assert fragments(memory.activate("x", scope="project:finance")) == ["project:billing"]
 
 
+@pytest.mark.parametrize("retired_in", ["project:old", "project:new"])
+def test_a_merge_does_not_bring_back_what_was_retired(memory, retired_in):
+    notes = {
+        scope: memory.remember(FACTS[0], scope=scope)["memory_id"] for scope in ("project:old", "project:new")
+    }
+    memory.call("retire", id=notes.pop(retired_in))
+    memory.call("scopes.merge", source="project:old", target="project:new")
+    assert ids(memory.search(FACTS[0], scope="project:new")) == []
+    memory.call("scopes.unmerge", source="project:old")
+    [(scope, active)] = notes.items()
+    assert ids(memory.search(FACTS[0], scope=scope)) == [active]
+
+
 def test_merge_folds_aliases_and_can_be_undone(world, memory):
     old, new = {"scope": "project:old"}, {"scope": "project:new"}
     kept = memory.remember(FACTS[0], **new, agent=None)["memory_id"]

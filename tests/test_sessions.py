@@ -181,9 +181,26 @@ def test_outcomes_do_not_push_out_the_rule_of_their_task(memory):
     assert len(memory.search("what did we do today?")["memories"]) == 7
 
 
+def test_the_last_go_at_a_task_comes_first(memory):
+    task = "Upgrade React to 19"
+    for blocker in ("react-router", "enzyme", "styled-components"):
+        finish(memory, task, "failure", outcome_summary=f"The React upgrade is blocked by {blocker}")
+    last = finish(
+        memory, task, outcome_summary="Moved to testing-library, bumped the router, and all is merged"
+    )
+    assert ids(memory.activate(task))[0] == last["memory_id"]
+
+
+def test_a_task_does_not_find_the_prompt_that_a_hook_logged_for_it(memory):
+    task = "Write a haiku about autumn"
+    turn = memory.call("log", messages=[{"speaker": "user", "content": task}], captured=True)["memory_ids"]
+    assert ids(memory.activate(task)) == []
+    assert ids(memory.search(task)) == turn
+
+
 def test_an_outcome_that_repeats_a_superseded_note_is_marked(memory):
     old = memory.remember("The project uses Node 18")["memory_id"]
-    finish(memory, "which node version do we use", outcome_summary="The project uses Node 18")
+    finish(memory, "which node version do we use", outcome_summary="It runs on Node 18 for the time being")
     new = memory.remember("We upgraded to Node 22", supersedes=[old])["memory_id"]
     first, second = memory.search("which node version do we use")["memories"]
     assert (first["memory_id"], second["possibly_outdated"], second["newer"]) == (new, True, new)

@@ -52,7 +52,7 @@ class Connection:
             "timezone": local_zone(),
         }
         self._socket: socket.socket | None = None
-        self._turn = allocate_lock()
+        self._turn, self._owner = allocate_lock(), os.getpid()
 
     def __enter__(self) -> Self:
         return self
@@ -68,6 +68,9 @@ class Connection:
     def call(self, method: str, /, **arguments: Any) -> Any:
         """Calls any RPC method, and calls again if a restart of the daemon cut the call off."""
         request = wire.pack_request(0, method, repeatable(method, arguments))
+        if self._owner != os.getpid():  # On the parent's socket, a forked child would get others' replies.
+            self.close()
+            self._turn, self._owner = allocate_lock(), os.getpid()
         with self._turn:
             for attempt in range(1, ATTEMPTS + 1):
                 sent = False

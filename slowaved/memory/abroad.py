@@ -20,7 +20,7 @@ def hits(seeker: Seeker) -> list[Hit]:
     found = {hit.memory.id: hit for hit in _by_mode(seeker)}
     for hit in found.values():
         hit.set("other_scope", hit.relevance * PENALTY)
-    if seeker.tiers.daily:
+    if seeker.tiers.daily and not seeker.query.recollects:  # What others did that day is not our work.
         found |= {hit.memory.id: hit for hit in _climbed(seeker)}
     return list(found.values())
 

@@ -49,6 +49,7 @@ __all__ = [
     "asks_for_older",
     "changed",
     "digest",
+    "holds_to",
     "may_relate",
     "repeats",
     "replaces_for",
@@ -182,6 +183,22 @@ def repeats(text: str, claim: str) -> bool:
     return len(note.content) > 1 and any(
         share(needed, keys) >= MIN_REPEATED_SHARE and values <= keys and _agrees(statement(terms), note)
         for keys, terms in _passages(text, len(_sentences(note.terms)))
+    )
+
+
+def holds_to(text: str, old: str, new: str | None) -> bool:
+    """Whether `text` repeats a superseded claim, or in other words gives the figure that its successor replaced."""
+    if new is None:
+        return repeats(text, old)
+    before, after = opening(old), opening(new)
+    gone, come = before.numbers - after.numbers, after.numbers - before.numbers
+    subject = before.words & after.words - stemmed(english.LIGHT_WORDS)
+    return not repeats(text, new) and (
+        repeats(text, old)
+        or any(
+            gone <= keys and subject & keys and come.isdisjoint(keys)
+            for keys, _ in (_passages(text, 1) if gone and come else ())
+        )
     )
 
 

@@ -41,17 +41,26 @@ def merge(call: Call, *, source: Scope, target: Scope, dry_run: bool = False) ->
 
 
 def _duplicates(db: Db, source: str, target: str, now: float) -> list[tuple[Memory, Memory]]:
-    """Each active note of the source whose text the target holds too, with the target's."""
+    """Each active note whose text the other scope holds too, with the twin into which it folds.
+
+    That is the target's, or one on either side that was retired after the note was last asserted.
+    """
     shared = "digest IS NOT NULL AND EXISTS (SELECT 1 FROM memories m WHERE m.digest = memories.digest AND m.scope = ?)"
-    return [
-        (note, twin)
-        for note in rows.memories(
-            db, f"scope = ? AND tier = 'daily' AND type <> 'outcome' AND {shared}", source, target
-        )
-        if note.is_live(now)
-        and (twin := notes.find_twin(db, target, note.digest or b"", now))
-        and twin.is_live(now)
-    ]
+    pairs = []
+    for note in rows.memories(
+        db, f"scope = ? AND tier = 'daily' AND type <> 'outcome' AND {shared}", source, target
+    ):
+        own, twin = (notes.find_twin(db, scope, note.digest or b"", now) for scope in (source, target))
+        if twin and note.is_live(now) and (twin.is_live(now) or _retired_since(db, twin, note)):
+            pairs.append((note, twin))
+        elif twin and note == own and twin.is_live(now) and _retired_since(db, note, twin):
+            pairs.append((twin, note))
+    return pairs
+
+
+def _retired_since(db: Db, retired: Memory, active: Memory) -> bool:
+    sql = "SELECT 1 FROM history WHERE memory_id = ? AND event = ? AND at > ?"
+    return bool(column(db, sql, retired.id, retired.stale_reason, active.asserted_at))
 
 
 def _move(db: Db, source: str, target: str, duplicates: list[tuple[Memory, Memory]], now: float) -> list[int]:

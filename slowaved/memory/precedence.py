@@ -1,5 +1,7 @@
 """What hits do to each other: home comes before abroad, a claim is shown once, and newer before older."""
 
+import re
+from collections import defaultdict
 from itertools import combinations
 
 from slowaved.memory import claims
@@ -11,13 +13,15 @@ from slowaved.store.rows import Memory
 
 # Two notes this alike speak of one subject, whether or not they agree.
 SAME_SUBJECT = 0.4
-CLEAR_ANSWER = 0.6
+# So do two that both answer the query, the local one with at least this share of the other's likeness to it.
+COMPARABLE_ANSWER = 0.6
 # Comparing is quadratic, and a hit further down than this is not what the query is about.
 COMPARED_NOTES = 4
 # A longer note says several things, and another's answering the query does not outdate it.
 COMPARED_CHARS = 200
 COMPARED_TURNS = 10
 SUPERSEDED_FLOOR, SUPERSEDED_NOTES = 0.3, 4
+_NUMBER = re.compile(r"\d+")
 
 
 def arrange(seeker: Seeker, hits: list[Hit]) -> None:
@@ -25,6 +29,7 @@ def arrange(seeker: Seeker, hits: list[Hit]) -> None:
     _put_home_first(seeker, hits)
     _show_claims_once(seeker, hits)
     _put_newer_first(seeker, hits)
+    _put_latest_outcome_first(seeker, hits)
     _mark_repeating_turns(seeker, hits)
 
 
@@ -45,7 +50,6 @@ def _put_before(hits: list[Hit], first: Hit, second: Hit, signal: str) -> None:
 
 
 def _put_home_first(seeker: Seeker, hits: list[Hit]) -> None:
-    """Two notes are also on one subject if both answer the query: "indent by four" and "we use tabs"."""
     notes = _notes(hits)
     abroad = [hit for hit in notes if hit.memory.scope != seeker.scope and hit.relevance >= seeker.threshold]
     at_home = [hit for hit in notes if hit.memory.scope == seeker.scope]
@@ -54,9 +58,11 @@ def _put_home_first(seeker: Seeker, hits: list[Hit]) -> None:
         table = features.similarities(
             [stored[hit.memory.id] for hit in abroad + at_home], seeker.library.dimensions
         )
+        answers = seeker.likeness(list(stored))
         for foreign, row in zip(abroad, table, strict=False):
             for local, similarity in zip(at_home, row[len(abroad) :], strict=True):
-                if similarity >= SAME_SUBJECT or local.relevance >= max(CLEAR_ANSWER, seeker.threshold):
+                is_comparable = answers[local.memory.id] >= COMPARABLE_ANSWER * answers[foreign.memory.id]
+                if similarity >= SAME_SUBJECT or (is_comparable and local.relevance >= seeker.threshold):
                     _put_before(hits, local, foreign, "own_scope")
 
 
@@ -120,6 +126,19 @@ def _outdate(seeker: Seeker, hits: list[Hit], old: Hit, new: Memory) -> Hit | No
     return successor
 
 
+def _put_latest_outcome_first(seeker: Seeker, hits: list[Hit]) -> None:
+    """Of several goes at one task, the last says how things stand. Tasks that differ in a number are one."""
+    by_task = defaultdict(list)
+    named = set(_NUMBER.findall(seeker.query.text))
+    for hit in hits:
+        if hit.memory.type == "outcome" and not hit.dropped and not seeker.query.spans:
+            task = hit.memory.content.partition("\n")[0].partition(": ")[2].casefold()
+            by_task[hit.memory.scope, _NUMBER.sub(lambda n: n[0] * (n[0] in named), task)].append(hit)
+    for goes in by_task.values():
+        if (latest := max(goes, key=lambda hit: hit.memory.occurred_at)) is not goes[0]:
+            _put_before(hits, latest, goes[0], "latest")
+
+
 def _mark_repeating_turns(seeker: Seeker, hits: list[Hit]) -> None:
     """A turn or a task's outcome that repeats a superseded note is as outdated as that note."""
     turns = [
@@ -137,8 +156,7 @@ def _mark_repeating_turns(seeker: Seeker, hits: list[Hit]) -> None:
         if new is None and old.status == "active":
             continue
         for turn in turns[:COMPARED_TURNS]:
-            said = turn.memory.content
-            if claims.repeats(said, old.content) and not (new and claims.repeats(said, new.content)):
+            if claims.holds_to(turn.memory.content, old.content, new and new.content):
                 turn.outdated = True
                 if new:
                     _outdate(seeker, hits, turn, new)

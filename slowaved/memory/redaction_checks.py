@@ -15,7 +15,10 @@ _STAND_IN = re.compile(
     r"""
       [<{\[(] | \$[{(] | \$[A-Za-z_]+\d?$ | \$[A-Z_][A-Z\d_]*$ | %[(s] | %\w+%$ | \#\{   # templates
     | [A-Za-z_][\w.:]*[(\[] (?: [\w.$]* (?:[)\],]|$) )                                   # calls, subscripts
-    | (?:[a-z_]+\d?\.)+[A-Za-z_]+\d?$ | [A-Z]+\d?(?:_[A-Z]+\d{0,3})+$                    # names
+    | (?: [a-z_]{2,}+\d{0,2}+(?:\??\.\w++)++ | [a-z_]{4,}+(?:[A-Z][a-z]++)*+ ) [(\[]      # the same, whatever is inside
+    | (?:(?:[a-z_]+\d?|(?:[A-Z][a-z]{2,}+)++[A-Z]*+)\??\.)+[A-Za-z_]+\d?!?$              # names
+    | [A-Z]+\d?(?:_[A-Z]+\d{0,3})+$
+    | &(?:str|String)\b | \w{0,12}(?:Private|Public|Secret|Signing)Key$                  # types
     | [a-z][a-z\d+]*:// | arn: | [~.]{1,2}/ | /?[a-z_.-]+\d{0,2}/(?:[a-z\d_.-]+/)*[\w.-]*$  # addresses, paths
     """,
     re.VERBOSE,

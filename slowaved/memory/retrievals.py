@@ -75,7 +75,7 @@ def activate(
         is_new = not scopes.size(db, author.scope)
     found = find(
         call,
-        Request(author, _joined(task, initial_goal, semantic_context), mode, timezone=timezone),
+        Request(author, _joined(task, initial_goal, semantic_context), mode, timezone=timezone, is_task=True),
         warn_of_fragments=True,
     )
     reply = _first_page(found, "ctx", page_size)

@@ -43,6 +43,7 @@ class Request:
     timezone: str | None = None
     conversation: str | None = None  # Its own turns, and what it was given before, are left out.
     explain: bool = False
+    is_task: bool = False  # The text is a user's request, which a hook may just have logged.
 
 
 @dataclass
@@ -118,6 +119,7 @@ def find(call: Call, request: Request, *, warn_of_fragments: bool = False) -> Fo
             threshold=threshold,
             explain=request.explain or request.mode == "debug",
             conversation=request.conversation,
+            is_task=request.is_task,
         )
         found = Found(seeker.scope, query, core.library.space, seeker.explain, config.systemPromptSuffix)
         _fill(found, seeker)

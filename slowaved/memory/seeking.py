@@ -37,6 +37,7 @@ class Seeker:
     threshold: float
     explain: bool
     conversation: str | None
+    is_task: bool
 
     @cached_property
     def given(self) -> set[int]:
@@ -59,14 +60,14 @@ class Seeker:
         judged = sorted(self.db.execute(sql, (rows.each(near),)), key=lambda row: (near[row[0]], row[0]))
         nearest = {memory_id: (verdict, near[cue]) for cue, memory_id, verdict in judged}
         # A query that is more like the memory than like the one it was irrelevant to is another sort of query.
-        own = self._likeness([memory_id for memory_id, (verdict, _) in nearest.items() if verdict < 0])
+        own = self.likeness([memory_id for memory_id, (verdict, _) in nearest.items() if verdict < 0])
         return {
             memory_id: verdict * min(1.0, (likeness - CUE_FLOOR) / (CUE_CERTAIN - CUE_FLOOR))
             for memory_id, (verdict, likeness) in nearest.items()
             if likeness + ROUNDING >= own.get(memory_id, 0)
         }
 
-    def _likeness(self, ids: list[int]) -> dict[int, float]:
+    def likeness(self, ids: list[int]) -> dict[int, float]:
         """Of the query to each of these memories."""
         stored = features.load(self.db, ids, self.library.space) if ids else {}
         asked = features.Features(self.library.space, self.query.lexical, self.query.vector)
@@ -100,7 +101,7 @@ class Seeker:
             skip_conversation=self.conversation,
             explain=self.explain,
         )
-        floor = 0 if self.explain else self.threshold - READ_MARGIN
+        floor = 0 if self.explain or kind == "outcomes" else self.threshold - READ_MARGIN
         ranked = [each for each in ranked if each.relevance >= floor or each.id in self.cues]
         stored = rows.by_id(self.db, (each.id for each in ranked))
         hits = [Hit(stored[each.id], each.relevance, dict(each.signals)) for each in ranked]

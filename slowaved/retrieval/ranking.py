@@ -31,7 +31,7 @@ RIVALS = 8
 # A note with less evidence than this never counts, however poor its rivals are.
 LEAST_EVIDENCE = -3.0
 # A note this near to the query always counts, however good its rivals are.
-SURE_COSINE = 0.55
+SURE_COSINE = 0.6
 # So does a row without a vector that holds this share of the query's words, however common they are.
 SURE_COVERAGE = 0.75
 # So does the best standing rule with this much evidence. A note that restates the task would silence it.

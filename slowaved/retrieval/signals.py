@@ -37,6 +37,8 @@ HALF_WEIGHT_POSITION = 8
 DISTANCE_COST = np.array([0, 0.05, 0.08, 0.14, 0.14, 0.1, 0.12], np.float32)[:, None, None]
 BEFORE, TWO_BEFORE, AFTER = 1, 2, 5  # Rows of a window, which is in the same order.
 MANY_WORDS = 12
+# Of its cosine, the least that a note bears on a query. The associations know nothing of life outside software.
+OWN_BEARING = 0.25
 # A standard score starts from this spread. Otherwise two rows are always two deviations apart, however alike.
 USUAL_SPREAD = 0.05
 
@@ -195,7 +197,9 @@ class Match:
             self._close_turns(signals, slots, nearest, np.inner(vectors - self._centre, reading.words))
         else:
             if self._view.expected:
-                signals["bearing"] = self._view.expected.met_by(vectors)
+                signals["bearing"] = np.maximum(
+                    self._view.expected.met_by(vectors), OWN_BEARING * signals["cosine"]
+                )
             signals["note_words"] = _note_words(alignment)
 
     def _close_turns(self, signals: Signals, slots: Slots, nearest: Floats, topics: Floats) -> None:
