@@ -61,7 +61,7 @@ SET_FOR_TURNS = {"order": {"own_meaning": 3.0}}
 # Without an encoder, a row that shares no word with the query has no evidence, however small its shelf.
 NO_KEYWORD = -8.0
 # Settings, chosen by the figures that this script prints: they trade what is found against what is quiet.
-MARGIN = {"notes": 2.16, "notes by keyword": 2.0, "turns": 6.0, "turns by keyword": 5.5}
+MARGIN = {"notes": 2.2, "notes by keyword": 2.0, "turns": 6.0, "turns by keyword": 5.5}
 SILENCE_WORTH = {"notes": 0.42, "notes by keyword": 1.1, "turns": 0.35, "turns by keyword": 0.6}
 RIDGE = {"notes": 0.05, "turns": 0.02}
 
