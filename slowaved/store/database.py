@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -102,13 +102,18 @@ class Store:
             commit = self._open or self._begin(durable)
             commit.writers += 1
             first_change = len(commit.changes)
+            is_first = commit.writers == 1
             try:
-                with self._db:  # A savepoint, so that one writer's failure leaves the others' work.
+                # A savepoint, so that one writer's failure leaves the others' work. The first does without,
+                # because under one each statement costs in proportion to all the pages changed before it.
+                with nullcontext() if is_first else self._db:
                     yield self._db
             except BaseException as error:
                 self._announce(commit.changes[first_change:])
                 if isinstance(error, DISK_TROUBLE) or not self._db.in_transaction:
                     raise self._abandon(commit, error) from None
+                if is_first:
+                    self._db.execute("ROLLBACK; BEGIN")
                 raise
             finally:
                 # The next writer in line will commit for both, at the price of one fsync.
