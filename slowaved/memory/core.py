@@ -13,7 +13,7 @@ from slowave_client.errors import InvalidInput, StorageError
 from slowave_client.places import Places
 from slowaved.memory import settings
 from slowaved.memory.fields import Path, Shape, time_zone
-from slowaved.retrieval.embedder import Embedder
+from slowaved.retrieval.embedder import Draft, Embedder
 from slowaved.retrieval.library import Library
 from slowaved.retrieval.models import Models
 from slowaved.store.backups import Backups
@@ -97,7 +97,7 @@ class Call:
     core: Core
     caller: Caller = field(default_factory=Caller)
     warnings: list[Reply] = field(default_factory=list)
-    vector_follows: bool = False  # It writes one short text, and is answered before the model has read that.
+    draft: Draft | None = None  # It writes one short text, and is answered before that has its vector.
 
     def warn(self, code: str, message: str, **more: object) -> None:
         warning = {"code": code, "message": message, **more}

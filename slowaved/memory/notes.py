@@ -77,7 +77,7 @@ def remember(
     with writing(call, author) as writer:
         stored = [store(writer, note, features) for note, features in zip(notes, derived, strict=True)]
         tiers = profiles.policy(call.core, writer.db, author.agent).config.tiersEnabled
-    is_alone = call.vector_follows and linking.stands_alone(call.core, stored[0][0].id)
+    is_alone = call.draft and linking.stands_alone(call.core, stored[0][0].id)
     conflicts = {} if is_alone else linking.link_now(call.core, [memory.id for memory, _ in stored])
     results = [
         {

@@ -25,8 +25,8 @@ def prepare(
     Vectors are left for later where one short text can follow its write, or all together are too many.
     """
     model = call.core.models.get()
-    call.vector_follows = call.core.embedder.can_follow([text for text, _ in texts])
-    if call.vector_follows or sum(len(text) for text, _ in texts) > inline_chars:
+    call.draft = call.core.embedder.draft(model, texts) if model else None
+    if call.draft or sum(len(text) for text, _ in texts) > inline_chars:
         model = None
     return [features.compute(model, text, speaker) for text, speaker in texts]
 
@@ -112,7 +112,7 @@ def writing(call: Call, author: Author, *, at_most_days: int | None = None) -> I
         yield writer
     if model := core.models.current:
         waiting = [memory_id for memory_id, space in writer.written.items() if space != model.space]
-        if waiting and call.vector_follows:
-            core.embedder.follow(model, scope, waiting[0])
+        if waiting and call.draft and call.draft.model is model:
+            core.embedder.follow(call.draft, scope, waiting[0])
         elif waiting:
             core.embedder.backlog.set()
