@@ -49,7 +49,7 @@ class Trial:
 
     def kill_in_migration(self):
         with self.daemon():
-            while not Path(self.places.database).exists():
+            while not any(Path(self.places.database + suffix).exists() for suffix in (".creating", "")):
                 time.sleep(0.0002)
             time.sleep(self.chance.uniform(0, 0.004))
 
