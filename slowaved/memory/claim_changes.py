@@ -41,25 +41,14 @@ _TITLE = re.compile(r"(\S++(?: \S+)??) is (?:now )?(an?|the|our) ([\w -]{1,60})\
 
 def changed(old: str, new: str, similarity: float) -> bool:
     """Whether `new` probably gives another value for what `old` states."""
-    if similarity < MIN_CHANGED_SIMILARITY or _ADDS.search(new, endpos=MAX_CLAIM_CHARS):
-        return False
-    if (handed_over := _hands_over(old, new)) is not None:
-        return handed_over
-    before, after = opening(old), opening(new)
-    return not _about_other_things(before, after) and _gives_other_value(before, after, similarity)
+    return bool(_verdict(old, new, similarity))
 
 
 def replaces_for(query: str, old: str, new: str, similarity: float) -> bool:
     """Whether the later of two hits should come first, and the earlier be marked as possibly outdated."""
-    if similarity < MIN_CHANGED_SIMILARITY or _ADDS.search(new, endpos=MAX_CLAIM_CHARS):
-        return False
-    if (handed_over := _hands_over(old, new)) is not None:
-        return handed_over
+    if (verdict := _verdict(old, new, similarity)) is not None:
+        return verdict
     before, after = opening(old), opening(new)
-    if _about_other_things(before, after):
-        return False
-    if _gives_other_value(before, after, similarity):
-        return True
     # The wording leaves it open. The query tells what matters: the later note must answer all of it.
     asked = (opening(query).words & before.words) - stemmed(english.LIGHT_WORDS)
     if not asked or not asked <= after.words:
@@ -85,6 +74,18 @@ def asks_for_older(query: str, old: str, new: str) -> bool:
     is_clear = after.announces_change or _quantity_differs(before, after) or _flips(before, after)
     named = opening(query).words & (before.words - after.words - stemmed(english.LIGHT_WORDS))
     return bool(named) and not is_clear
+
+
+def _verdict(old: str, new: str, similarity: float) -> bool | None:
+    """Whether `new` replaces `old`, or None where their wording leaves that open."""
+    if similarity < MIN_CHANGED_SIMILARITY or _ADDS.search(new, endpos=MAX_CLAIM_CHARS):
+        return False
+    if (handed_over := _hands_over(old, new)) is not None:
+        return handed_over
+    before, after = opening(old), opening(new)
+    if _about_other_things(before, after):
+        return False
+    return True if _gives_other_value(before, after, similarity) else None
 
 
 def _hands_over(old: str, new: str) -> bool | None:
@@ -164,9 +165,11 @@ def _fills_role(old: Statement, new: Statement) -> bool:
 
 def _announces_other_value(old: Statement, new: Statement) -> bool:
     """Whether `new` speaks of a change, to the thing that `old` is about, and leaves some of `old` behind."""
+    if not new.announces_change:
+        return False
     # What is left behind may come up again in the reason: "now ZPL; the PDF renderer is broken".
     head = _without_reason(new)
-    if not new.announces_change or not _drops_something(old, head if head.announces_change else new):
+    if not _drops_something(old, head if head.announces_change else new):
         return False
     if new.subject and new.subject <= old.words and _flips(old, new):
         return True
@@ -222,7 +225,7 @@ def _months_of_dates(note: Statement) -> frozenset[str]:
 def _differs_in_one_value(old: Statement, new: Statement) -> bool:
     """Whether the notes are one sentence with one thing altered. Two alterations are a case and its value."""
     light = stemmed(english.LIGHT_WORDS)
-    if _quantity_differs(old, new):  # The month and the day of a date are one value.
+    if is_other_quantity := _quantity_differs(old, new):  # The month and the day of a date are one value.
         light |= _months_of_dates(old) | _months_of_dates(new)
     gone, come = old.words - new.words - light, new.words - old.words - light
     if not old.words & new.words:
@@ -230,7 +233,7 @@ def _differs_in_one_value(old: Statement, new: Statement) -> bool:
     if (new.subject & come or old.subject & gone) and not _fills_role(old, new):
         return False
     swaps = [(first, second) for first, second in rivals(old, new) if first & gone and second & come]
-    if _quantity_differs(old, new) or _flips(old, new):
+    if is_other_quantity or _flips(old, new):
         narrows = _conditions(new) & come or any(come & stemmed(family) for family in english.FAMILIES)
         return not swaps and not narrows and len(gone) <= len(old.words & new.words) / 2
     marks = qualifications(old), qualifications(new)

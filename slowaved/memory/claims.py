@@ -193,13 +193,9 @@ def holds_to(text: str, old: str, new: str | None) -> bool:
     before, after = opening(old), opening(new)
     gone, come = before.numbers - after.numbers, after.numbers - before.numbers
     subject = before.words & after.words - stemmed(english.LIGHT_WORDS)
-    return not repeats(text, new) and (
-        repeats(text, old)
-        or any(
-            gone <= keys and subject & keys and come.isdisjoint(keys)
-            for keys, _ in (_passages(text, 1) if gone and come else ())
-        )
-    )
+    passages = _passages(text, 1) if gone and come else ()
+    gives_figure = any(gone <= keys and subject & keys and come.isdisjoint(keys) for keys, _ in passages)
+    return (gives_figure or repeats(text, old)) and not repeats(text, new)
 
 
 def _contains(text: str, part: str) -> bool:

@@ -50,10 +50,16 @@ def _duplicates(db: Db, source: str, target: str, now: float) -> list[tuple[Memo
     for note in rows.memories(
         db, f"scope = ? AND tier = 'daily' AND type <> 'outcome' AND {shared}", source, target
     ):
-        own, twin = (notes.find_twin(db, scope, note.digest or b"", now) for scope in (source, target))
-        if twin and note.is_live(now) and (twin.is_live(now) or _retired_since(db, twin, note)):
+        digest = note.digest or b""
+        if not (twin := notes.find_twin(db, target, digest, now)):
+            continue
+        if note.is_live(now) and (twin.is_live(now) or _retired_since(db, twin, note)):
             pairs.append((note, twin))
-        elif twin and note == own and twin.is_live(now) and _retired_since(db, note, twin):
+        elif (
+            twin.is_live(now)
+            and _retired_since(db, note, twin)
+            and note == notes.find_twin(db, source, digest, now)
+        ):
             pairs.append((twin, note))
     return pairs
 

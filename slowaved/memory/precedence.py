@@ -58,7 +58,7 @@ def _put_home_first(seeker: Seeker, hits: list[Hit]) -> None:
         table = features.similarities(
             [stored[hit.memory.id] for hit in abroad + at_home], seeker.library.dimensions
         )
-        answers = seeker.likeness(list(stored))
+        answers = seeker.likeness(stored)
         for foreign, row in zip(abroad, table, strict=False):
             for local, similarity in zip(at_home, row[len(abroad) :], strict=True):
                 is_comparable = answers[local.memory.id] >= COMPARABLE_ANSWER * answers[foreign.memory.id]
@@ -128,12 +128,14 @@ def _outdate(seeker: Seeker, hits: list[Hit], old: Hit, new: Memory) -> Hit | No
 
 def _put_latest_outcome_first(seeker: Seeker, hits: list[Hit]) -> None:
     """Of several goes at one task, the last says how things stand. Tasks that differ in a number are one."""
+    outcomes = [hit for hit in hits if hit.memory.type == "outcome" and not hit.dropped]
+    if not outcomes or seeker.query.spans:
+        return
     by_task = defaultdict(list)
     named = set(_NUMBER.findall(seeker.query.text))
-    for hit in hits:
-        if hit.memory.type == "outcome" and not hit.dropped and not seeker.query.spans:
-            task = hit.memory.content.partition("\n")[0].partition(": ")[2].casefold()
-            by_task[hit.memory.scope, _NUMBER.sub(lambda n: n[0] * (n[0] in named), task)].append(hit)
+    for hit in outcomes:
+        task = hit.memory.content.partition("\n")[0].partition(": ")[2].casefold()
+        by_task[hit.memory.scope, _NUMBER.sub(lambda n: n[0] if n[0] in named else "", task)].append(hit)
     for goes in by_task.values():
         if (latest := max(goes, key=lambda hit: hit.memory.occurred_at)) is not goes[0]:
             _put_before(hits, latest, goes[0], "latest")

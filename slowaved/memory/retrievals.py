@@ -76,7 +76,6 @@ def activate(
     found = find(
         call,
         Request(author, _joined(task, initial_goal, semantic_context), mode, timezone=timezone, is_task=True),
-        warn_of_fragments=True,
     )
     reply = _first_page(found, "ctx", page_size)
     try:

@@ -43,7 +43,7 @@ class Request:
     timezone: str | None = None
     conversation: str | None = None  # Its own turns, and what it was given before, are left out.
     explain: bool = False
-    is_task: bool = False  # The text is a user's request, which a hook may just have logged.
+    is_task: bool = False  # It opens a task: a hook may just have logged its text, and warnings are due.
 
 
 @dataclass
@@ -88,7 +88,7 @@ def search(
     }
 
 
-def find(call: Call, request: Request, *, warn_of_fragments: bool = False) -> Found:
+def find(call: Call, request: Request) -> Found:
     core, zone = call.core, call.zone(request.timezone)
     if (model := core.models.get()) is None:
         call.warn("model_unavailable", f"searched by keywords only: {core.models.why_not_ready()}")
@@ -123,7 +123,7 @@ def find(call: Call, request: Request, *, warn_of_fragments: bool = False) -> Fo
         )
         found = Found(seeker.scope, query, core.library.space, seeker.explain, config.systemPromptSuffix)
         _fill(found, seeker)
-        if warn_of_fragments or not found.memories:  # Then the notes may be under another name.
+        if request.is_task or not found.memories:  # Then the notes may be under another name.
             fragmentation.warn(call, db, found.scope)
     for hit in found.memories:
         hit.focus(query)

@@ -60,16 +60,16 @@ class Seeker:
         judged = sorted(self.db.execute(sql, (rows.each(near),)), key=lambda row: (near[row[0]], row[0]))
         nearest = {memory_id: (verdict, near[cue]) for cue, memory_id, verdict in judged}
         # A query that is more like the memory than like the one it was irrelevant to is another sort of query.
-        own = self.likeness([memory_id for memory_id, (verdict, _) in nearest.items() if verdict < 0])
+        rejected = [memory_id for memory_id, (verdict, _) in nearest.items() if verdict < 0]
+        own = self.likeness(features.load(self.db, rejected, self.library.space)) if rejected else {}
         return {
             memory_id: verdict * min(1.0, (likeness - CUE_FLOOR) / (CUE_CERTAIN - CUE_FLOOR))
             for memory_id, (verdict, likeness) in nearest.items()
             if likeness + ROUNDING >= own.get(memory_id, 0)
         }
 
-    def likeness(self, ids: list[int]) -> dict[int, float]:
+    def likeness(self, stored: dict[int, features.Features]) -> dict[int, float]:
         """Of the query to each of these memories."""
-        stored = features.load(self.db, ids, self.library.space) if ids else {}
         asked = features.Features(self.library.space, self.query.lexical, self.query.vector)
         return dict(
             zip(
